@@ -1,0 +1,1 @@
+"""Name unknown small molecules from LC-MS/MS data."""

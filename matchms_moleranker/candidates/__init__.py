@@ -1,0 +1,1 @@
+"""Candidate structures for each feature: from a mass index or from a list."""

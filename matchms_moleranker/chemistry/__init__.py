@@ -1,0 +1,1 @@
+"""Elements, adducts and molecules in their standard form."""

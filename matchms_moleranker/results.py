@@ -1,0 +1,31 @@
+"""What an annotation run returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from matchms_moleranker.study import Study
+
+CANDIDATE_COLUMNS = ["feature_id", "rank", "score", "probability", "smiles", "inchikey", "name", "formula", "adduct"]
+EXPLAINED_RANKS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """The ranked structures of a study. Feature ids are the user's own, as text."""
+
+    study: Study
+    features: pd.DataFrame
+    """One row per feature of ``study``, in its order: ``feature_id``, ``status``, ``detail``, ``precursor_mz``,
+    ``retention_time`` (s), ``candidates`` (how many), and the best hit's columns from ``score`` to ``adduct``."""
+    candidates: pd.DataFrame
+    """The best hits of each feature: ``CANDIDATE_COLUMNS``, then ``mass_error_ppm`` and one column per kind of
+    evidence, which holds its share of ``score``."""
+    edges: pd.DataFrame
+    """``source``, ``target``, ``relation`` and ``weight``; each pair once per relation."""
+    fragments: pd.DataFrame
+    """The fragment behind each explained peak, for the first ``EXPLAINED_RANKS`` hits: ``feature_id``, ``rank``,
+    ``mz``, ``ion`` (its formula) and ``atoms`` (a list of RDKit's atom indices in the hit's ``smiles``)."""
+    run: dict[str, Any]
+    """Plain data for ``run.json``: ``inputs``, ``settings``, ``models`` (name to checksum), ``device``, ``notes``."""
