@@ -1,0 +1,180 @@
+"""Feature-by-sample tables."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading import layouts
+from matchms_moleranker.reading.headers import Record
+from matchms_moleranker.reading.numbers import parse_numbers
+from matchms_moleranker.reading.peaks import NO_PEAKS, PeakError, parse_peaks
+from matchms_moleranker.reading.tables import Row, Sheet, find_position, find_sheet
+from matchms_moleranker.reading.text import MISSING, squash, suffix
+
+_SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median"})
+_GROUP_ROWS = frozenset({"label", "class", "group", "type", "sampletype", "filetype", "role"})
+
+
+@dataclass
+class FeatureTable:
+    path: Path
+    layout: str
+    ids: list[str]
+    """Row numbers, from 1, if the table has no ids."""
+    has_ids: bool
+    mz: np.ndarray
+    time: np.ndarray
+    seconds_per_unit: float | None
+    ccs: np.ndarray
+    adducts: list[str]
+    isotopes: list[str]
+    samples: list[str]
+    types: list[str]
+    values: np.ndarray
+    notes: list[str]
+
+
+def read_feature_table(path: Path) -> FeatureTable:
+    sheet = _find_sheet(path)
+    layout = layouts.recognise(sheet)
+    ranges = find_position(sheet.header, "rtmax") is not None  # Then rtmin is not "RT (min)".
+    header = ["rt from" if ranges and squash(name) == "rtmin" else name for name in sheet.header]
+    id_at = _id_column(header, layout)
+    layout.samples.pop(-1 if id_at is None else id_at, None)
+    rows = _feature_rows(sheet, layout, id_at)
+    cells = np.array(rows, dtype=object)
+
+    def column(*names: str) -> list[str]:
+        at = find_position(header, *names)
+        return [""] * len(rows) if at is None else cells[:, at].tolist()
+
+    described = [column(*layouts.MZS, "Mass"), column(*layouts.MINUTES, *layouts.SECONDS, *layouts.TIMES)]
+    text = np.column_stack([np.array([*described, column(*layouts.CCSS)], object).T, cells[:, list(layout.samples)]])
+    numbers = parse_numbers(text.ravel(), path).reshape(text.shape)
+    kept, notes = _sample_columns(path, layout, text[:, 3:], numbers[:, 3:])
+    samples = np.array(list(layout.samples), int)[kept].tolist()
+    unit = layout.seconds_per_unit
+    for names, seconds in ((layouts.SECONDS, 1), (layouts.MINUTES, 60)):
+        unit = unit if find_position(header, *names) is None else seconds
+    return FeatureTable(
+        path,
+        layout.name,
+        ids=[str(at + 1) for at in range(len(rows))] if id_at is None else cells[:, id_at].tolist(),
+        has_ids=id_at is not None or layout.numbered,
+        mz=numbers[:, 0],
+        time=numbers[:, 1],
+        seconds_per_unit=unit,
+        ccs=np.where(numbers[:, 2] > 0, numbers[:, 2], np.nan),
+        adducts=column(*layouts.ADDUCTS),
+        isotopes=column("MS1 isotopic spectrum"),
+        samples=[layout.samples[at] for at in samples],
+        types=[layout.types.get(at, "") for at in samples],
+        values=numbers[:, 3:][:, kept].astype(np.float32),
+        notes=notes,
+    )
+
+
+def _find_sheet(path: Path) -> Sheet:
+    known = frozenset(map(squash, (*layouts.IDS, *layouts.MZS)))
+    telling = frozenset(map(squash, (*layouts.IDS[:4], *layouts.MZS)))
+    if suffix(path) == ".mztab":
+        sheet = find_sheet(path, lambda row: row[:1] == ["SFH"], depth=None)
+        if sheet is None:
+            raise MoleRankerError(f"{path} has no feature section (SFH); export mzTab-M with its features.")
+        return sheet
+    sheet = (
+        find_sheet(path, lambda row: sum(map(bool, row)) > 1 and not telling.isdisjoint(map(squash, row)))
+        or find_sheet(path, lambda row: sum(map(bool, row)) > 1 and not known.isdisjoint(map(squash, row)), depth=20)
+        or find_sheet(path, lambda row: sum(map(bool, row)) > 2, depth=20)
+        or find_sheet(path, lambda row: len(row) > 1 and bool(row[1]), depth=20)
+    )
+    if sheet is None:
+        raise MoleRankerError(f"{path} is not a feature table: it needs a column of ids and one for each sample.")
+    return sheet
+
+
+def _id_column(header: Row, layout: layouts.Layout) -> int | None:
+    """A column that is named like an id; else the first, unless it is a measurement."""
+    if layout.numbered:
+        return None
+    if (at := find_position(header, *layouts.IDS[:-2])) is not None:
+        return at
+    first = next((at for at, name in enumerate(header) if name), 0)
+    if first:
+        return first - 1
+    measured = find_position(header[:1], *layouts.MZS, *layouts.MINUTES, *layouts.SECONDS, *layouts.TIMES, "Mass")
+    return 0 if measured is None and not (layout.certain and 0 in layout.samples) else None
+
+
+def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> list[Row]:
+    """The rows that describe features, each once: not totals, remarks or a row of sample classes."""
+    rows: dict[str, tuple[int, Row]] = {}
+    for number, row in sheet.cells():
+        name = str(number) if id_at is None else row[id_at]
+        first = next(filter(None, row))
+        if not rows and squash(first) in _GROUP_ROWS:
+            layout.types = dict(enumerate(row))
+            continue
+        remark = sum(map(bool, row)) == 1 and (" " in first or first.startswith("#"))
+        if remark or squash(first) in _SUMMARIES:
+            continue
+        if not name:
+            raise MoleRankerError(f"Line {number} of {sheet.path} has no feature id.")
+        earlier, same = rows.setdefault(name, (number, row))
+        if same != row:
+            raise MoleRankerError(f"{sheet.path} has the feature id {name!r} twice, on lines {earlier} and {number}.")
+    if not rows:
+        raise MoleRankerError(f"{sheet.path} has a header but no rows.")
+    return [row for _, row in rows.values()]
+
+
+def _sample_columns(
+    path: Path, layout: layouts.Layout, text: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Which of the layout's columns hold abundances, and what the user should know about their cells."""
+    blank = np.isnan(values)
+    odd = np.zeros_like(blank)
+    odd[blank] = [cell.lower() not in MISSING for cell in text[blank]]
+    kept = (odd.sum(axis=0) <= (~blank).sum(axis=0)) | layout.certain
+    if layout.name == "XCMS":
+        kept &= ~_group_counts(values)
+    if not kept.any() or blank[:, kept].all():
+        raise MoleRankerError(f"{path} has no column of sample abundances.")
+    notes = []
+    if left := [name for name, keep in zip(layout.samples.values(), kept, strict=True) if not keep]:
+        notes.append(f"These columns of {path.name} are not samples: {', '.join(left)}.")
+    if len(cells := text[:, kept][odd[:, kept]]):
+        notes.append(f"Abundances that are not numbers count as missing: {len(cells)}, such as {cells[0]!r}.")
+    return kept, notes
+
+
+def _group_counts(values: np.ndarray) -> np.ndarray:
+    """Ahead of the samples, XCMS counts for each sample group in how many of its samples the peak was found."""
+    counts = ((values == np.round(values)) & (values <= values.shape[1])).all(axis=0)
+    return np.logical_and.accumulate(counts) & ~counts.all()
+
+
+def cell_peaks(cell: str, line: int = 0) -> np.ndarray:
+    """MS-DIAL's ``m/z:intensity m/z:intensity ...``."""
+    return NO_PEAKS if cell.lower() in MISSING else parse_peaks({line: cell}, several_per_line=True)
+
+
+def msdial_records(path: Path) -> list[Record]:
+    """The spectra inside an MS-DIAL alignment table; none if the file is something else."""
+    sheet = find_sheet(path, lambda row: {"alignmentid", "msmsspectrum"} <= set(map(squash, row)))
+    if sheet is None:
+        return []
+    fields = {"feature_id": layouts.IDS, "precursor_mz": layouts.MZS, "rtinminutes": layouts.MINUTES,
+              "ccs": layouts.CCSS, "adduct": layouts.ADDUCTS, "name": ("Metabolite name",), "smiles": ("SMILES",),
+              "ms2": ("MS/MS spectrum",)}  # fmt: skip
+    columns = {key: at for key, names in fields.items() if (at := find_position(sheet.header, *names)) is not None}
+    records = []
+    for number, row in sheet.cells():
+        records.append(record := Record({key: row[at] for key, at in columns.items()}, f"line {number}"))
+        try:
+            record.peaks = cell_peaks(record.header.pop("ms2"), number)
+        except PeakError as error:
+            record.damage = str(error)
+    return records

@@ -1,0 +1,194 @@
+"""What a spectrum's header fields mean, whichever program wrote them."""
+
+import math
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from matchms_moleranker.chemistry.adducts import parse_adduct
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.peaks import NO_PEAKS
+from matchms_moleranker.reading.text import MISSING, squash
+from matchms_moleranker.study import Feature
+
+_NUMBER = re.compile(r"[\[(\"' ]*(\d{1,3},\d{3}\.\d+|\d*[.,]?\d+(?:[eE][+-]?\d+)?)\.?(?=$|[\s,;/)\]\"'-]|[a-zA-ZÅ])")
+_CHARGE = re.compile(r"([+-]?)\s*(\d*)(?:\.0*)?\s*([+-]?)")
+_ID_IN_TEXT = re.compile(r"(?:PEAKID|\|ID)=([^|\s;]+)|(?:^|\()(\d+[.,]\d+_\d+[.,]\d+(?:m/z|n))\)?$")
+_QUOTED_FIELD = re.compile(r'"(?:computed )?(SMILES|InChI)=([^"]+)"', re.IGNORECASE)
+_MODES = {"p": 1, "+": 1, "1": 1, "n": -1, "-": -1}
+
+
+@dataclass(slots=True)
+class Record:
+    """One entry of a spectra file, before its header is understood."""
+
+    header: dict[str, str] = field(default_factory=dict)
+    """Lower-case keys."""
+    place: str = ""
+    """Where the user finds it, such as ``line 12``."""
+    peaks: np.ndarray = field(default_factory=lambda: NO_PEAKS)
+    ms1_peaks: np.ndarray = field(default_factory=lambda: NO_PEAKS)
+    damage: str = ""
+    """Why the peaks could not be read."""
+
+
+class Header:
+    """Header fields, looked up without regard to case and punctuation."""
+
+    def __init__(self, fields: dict[str, str]) -> None:
+        self.raw = fields
+        self.fields = {squash(key): value for key, value in fields.items()}
+
+    def text(self, *keys: str) -> str:
+        """The first of these fields that has a value."""
+        for key in keys:
+            if (value := self.fields.get(key)) and value.lower() not in MISSING:
+                return value
+        return ""
+
+    def number(self, *keys: str) -> float:
+        """The first of these fields that starts with a positive number."""
+        for key in keys:
+            if key in self.fields and 0 < (value := _leading_number(self.fields[key])) < math.inf:
+                return value
+        return math.nan
+
+    def id(self) -> str:
+        """The id that joins the spectrum to its feature table, if it states one."""
+        if stated := self.fields.get("featureid") or self.text("peakid", "alignmentid", "rowid"):
+            return stated
+        for key in ("comment", "comments", "name", "compoundname", "title"):
+            if found := _ID_IN_TEXT.search(self.fields.get(key, "")):
+                return found[1] or found[2]
+        stated = self.text("spectrumid", "id", "scans")
+        return "" if stated == "-1" else stated
+
+    def ms_level(self) -> int:
+        level = self.text("mslevel", "mstype", "spectrumtype").upper().removeprefix("MS")
+        return int(level) if level in ("1", "3", "4", "5") else 2
+
+    def seconds(self) -> float:
+        """A stated unit counts. Without one, matchms's ``retention_time`` is in seconds and the others in minutes."""
+        if text := self.text("rtinseconds"):
+            return _leading_number(text)
+        text = self.text("rtinminutes", "retentiontime", "rt", "scanstarttime").lower()
+        in_seconds = "s" in text or ("retention_time" in self.raw and "rtinminutes" not in self.fields)
+        return _leading_number(text) * (1 if in_seconds and "m" not in text else 60)
+
+    def charge(self) -> tuple[int, int]:
+        """The sign and number of charges; 0 for what is not stated. An empty or zero charge is a single one."""
+        text = self.fields.get("charge", self.fields.get("precursorcharge"))
+        if text is None:
+            return 0, 0
+        if found := _CHARGE.fullmatch(text.replace("\u2212", "-")):
+            return _MODES.get(found[1] or found[3], 0), int(found[2] or 0) or 1
+        return ("+" in text) - ("-" in text), 0  # A choice, such as "2+ and 3+".
+
+
+def _leading_number(text: str) -> float:
+    found = _NUMBER.match(text)
+    return float(found[1].replace(",", "" if "." in found[1] else ".")) if found else math.nan
+
+
+def record_ids(records: list[Record]) -> list[str]:
+    """Stated ids; else a field that names every spectrum uniquely; else positions."""
+    headers = [Header(record.header) for record in records]
+    ids = [header.id() for header in headers]
+    if not any(ids):
+        for key, form in (("comment", r"\d+"), ("db", r"\S+"), ("accession", r"\S+"), ("title", r"\S+")):
+            ids = [header.text(key) for header in headers]
+            if len(set(ids)) == len(ids) and all(re.fullmatch(form, name) for name in ids):
+                return ids
+        return [header.text("firstscan") or str(position) for position, header in enumerate(headers, 1)]
+    taken = set(ids)
+    return [name or (f"spectrum_{at}" if str(at) in taken else str(at)) for at, name in enumerate(ids, 1)]
+
+
+def to_features(records: list[Record], ids: list[str], polarity: int, one_study: bool = True) -> list[Feature]:
+    """One feature for each record. ``polarity`` is the user's.
+
+    The adduct tells the polarity first, then the ion mode, then the sign of the charge. Programs write ``1+`` and
+    ``0-`` by default, so these yield to the user, unless the file shows by a ``1-`` that its signs are meant.
+    With ``one_study``, a spectrum that says nothing has the polarity that all others share.
+    """
+    headers = [Header(record.header) for record in records]
+    charges = [header.charge() for header in headers]
+    defaults = [header.fields.get("charge", "").strip("+-") == "0" for header in headers]
+    meant = any(sign < 0 and not default for (sign, _), default in zip(charges, defaults, strict=True))
+    features = []
+    for record, header, name, (sign, charge), default in zip(records, headers, ids, charges, defaults, strict=True):
+        mode = header.text("ionmode", "polarity", "ionizationmode", "ionisationmode") or header.fields.get("polarity")
+        assumed = (sign or polarity) if meant and not default else (polarity or sign)
+        features.append(_feature(record, header, name, _MODES.get((mode or "").lower()[:1], assumed), charge))
+    if one_study:
+        share_polarity(features)
+    return features
+
+
+def share_polarity(features: list[Feature]) -> None:
+    """Give features without a polarity the one that all others have."""
+    if len(known := {feature.polarity for feature in features} - {0}) == 1:
+        (shared,) = known
+        for feature in features:
+            feature.polarity = shared
+
+
+def _feature(record: Record, header: Header, name: str, polarity: int, charge: int) -> Feature:
+    feature = Feature(
+        name,
+        header.number("precursormz", "pepmass", "precursor", "precursormass", "selectedionmz", "mz"),
+        record.peaks,
+        record.ms1_peaks,
+        polarity,
+        charge,
+        retention_time=header.seconds(),
+        ccs=header.number("ccs", "collisioncrosssection"),
+        metadata=record.header,
+    )
+    if (level := header.ms_level()) != 2:
+        feature.peaks, feature.ms1_peaks = NO_PEAKS, record.peaks if level == 1 else NO_PEAKS
+    unknown = _set_adduct(feature, header.text("adduct", "precursortype", "ion", "adducttype", "adductionname"))
+    if record.damage:
+        feature.fault, feature.detail = "corrupt_spectrum", record.damage
+    elif math.isnan(feature.precursor_mz):
+        feature.fault, feature.detail = "no_precursor", f"the spectrum at {record.place} has no precursor m/z"
+    elif not len(feature.peaks):
+        feature.fault, feature.detail = "no_ms2", f"the spectrum at {record.place} has no MS2 peaks"
+    elif unknown:
+        feature.fault, feature.detail = "unknown_adduct", f"the spectrum at {record.place} has the adduct {unknown!r}"
+    return feature
+
+
+def _set_adduct(feature: Feature, text: str) -> str:
+    """Let a stated adduct decide polarity and charge. Returns the text if it is no adduct."""
+    if not text:
+        return ""
+    sign = "-" if feature.polarity < 0 else "+"
+    for spelling in (text, text + sign) if feature.polarity else (text,):
+        try:
+            adduct = parse_adduct(spelling)
+        except MoleRankerError:
+            continue
+        feature.adduct, feature.polarity, feature.charge = adduct.name, adduct.polarity, abs(adduct.charge)
+        return ""
+    feature.polarity = {"+": 1, "-": -1}.get(text[-1], feature.polarity)
+    return "" if "?" in text else text  # SIRIUS writes [M + ?]+ for an ion that is not known yet.
+
+
+def name_compound(record: Record) -> None:
+    """Put a library entry's structure and name under ``smiles``, ``inchi`` and ``name``, and find its adduct."""
+    header = Header(record.header)
+    quoted = {key.lower(): value for key, value in _QUOTED_FIELD.findall(header.text("comments", "comment"))[::-1]}
+    inchi = (header.text("inchi", "iupac") or quoted.get("inchi", "")).strip("\"' ").removeprefix("InChI=")
+    found = {
+        "smiles": header.text("smiles", "isomericsmiles", "canonicalsmiles") or quoted.get("smiles", ""),
+        "inchi": f"InChI={inchi}" if inchi.startswith(("1S/", "1/")) else "",
+        "name": header.text("name", "compoundname", "compound", "title"),
+    }
+    for key, value in found.items():
+        record.header.pop(key, None)
+        if value:
+            record.header[key] = value
+    if ending := re.search(r" (\[?\d?M[+-]\S+)$", found["name"]):  # GNPS ends the name with the adduct.
+        record.header.setdefault("adducttype", ending[1])

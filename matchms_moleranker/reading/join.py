@@ -1,0 +1,195 @@
+"""Spectra, feature table and sample sheet, joined into a study."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.feature_tables import FeatureTable, cell_peaks, read_feature_table
+from matchms_moleranker.reading.headers import Header, share_polarity
+from matchms_moleranker.reading.peaks import PeakError
+from matchms_moleranker.reading.samples import assign_roles
+from matchms_moleranker.reading.spectra import SAME_PRECURSOR, read_spectra
+from matchms_moleranker.study import Abundances, Feature, Study
+
+NEAR_DALTON, NEAR_SECONDS = 0.01, 20.0
+"""How far a spectrum without an id may lie from its row of the table."""
+LONGEST_RUN_MINUTES = 120
+
+_NUMBER_IN_ID = re.compile(r"(?:FT|F|X)?0*(\d+)(?:[.,]0+)?")
+_ADDUCT_SIGN = re.compile(r"\]\d?([+-])")
+
+
+def read_study(
+    spectra: Path | list[Feature], quant: Path | None = None, samples: Path | None = None, polarity: int = 0
+) -> Study:
+    """Read the spectra, and join the feature table and sample sheet to them. The given features are not changed.
+
+    Features keep their order; those that only the table has follow, with the fault ``no_ms2``. Spectra without
+    ids of their own take the ids of their rows.
+    """
+    if samples and not quant:
+        raise MoleRankerError("A sample sheet describes the columns of a feature table; give the table with --quant.")
+    if isinstance(spectra, list):
+        features = [replace(feature, polarity=feature.polarity or polarity) for feature in spectra]
+    else:
+        features = read_spectra(spectra, polarity)
+    notes = _describe_spectra(features, polarity)
+    if not quant:
+        return Study(features, None, notes)
+    table = read_feature_table(Path(quant))
+    roles, sheet_notes = assign_roles(table.samples, table.types, Path(samples) if samples else None)
+    how, rows = _join(features, table)
+    joined, alone = int((rows >= 0).sum()), np.setdiff1d(np.arange(len(table.ids)), rows)
+    notes += [
+        f"{table.path.name} ({table.layout} layout) has {len(table.ids)} features and {_describe(table, roles)}.",
+        *table.notes,
+        *sheet_notes,
+        f"Joined by {how}: {joined} features; {len(features) - joined} have no row in the table, "
+        f"and {len(alone)} rows have no spectrum.",
+    ]
+    seconds = table.time * _seconds_per_unit(features, table, rows)
+    taken = {feature.id for feature in features}
+    for row in alone:
+        name = table.ids[row] if table.ids[row] not in taken else f"row_{table.ids[row]}"
+        detail = f"only {table.path.name} has this feature"
+        features.append(Feature(name, float(table.mz[row]), polarity=polarity, fault="no_ms2", detail=detail))
+    rows = np.concatenate([rows, alone])
+    _fill(features, table, rows, seconds)
+    values = np.where(rows[:, None] >= 0, table.values[rows], np.float32("nan"))
+    return Study(features, Abundances(values, table.samples, roles), notes)
+
+
+def _describe_spectra(features: list[Feature], polarity: int) -> list[str]:
+    faults = Counter(feature.fault for feature in features if feature.fault)
+    faulty = "".join(f"; {count} {fault}" for fault, count in faults.most_common())
+    notes = [f"The spectra are those of {len(features)} features{faulty}."]
+    if count := sum("other_ions" in feature.metadata for feature in features):
+        notes.append(f"{count} features have spectra of several adducts; one adduct of each is used.")
+    if count := sum(feature.polarity == -polarity != 0 for feature in features):
+        notes.append(f"{count} features state the opposite of --polarity, and keep their own.")
+    if not polarity and any(f.metadata.get("charge") == "0-" and f.polarity < 0 and not f.adduct for f in features):
+        notes.append("CHARGE=0- was read as negative mode, but XCMS writes it in both modes; --polarity overrides it.")
+    return notes
+
+
+def _describe(table: FeatureTable, roles: list[str]) -> str:
+    parts = [f"{roles.count('sample')} samples"]
+    for role in ("blank", "pool"):
+        names = [name for name, its in zip(table.samples, roles, strict=True) if its == role]
+        shown = f" ({', '.join(names[:3])}{', ...' if names[3:] else ''})" if names else ""
+        parts.append(f"{len(names)} {role}{'' if len(names) == 1 else 's'}{shown}")
+    return ", ".join(parts)
+
+
+def _join(features: list[Feature], table: FeatureTable) -> tuple[str, np.ndarray]:
+    """Each feature's row, or -1, by the key under which most precursors agree with the table's m/z."""
+    precursors = np.array([feature.precursor_mz for feature in features])
+    best, most, clash = None, 0, ""
+    for how, rows in _keys(features, table):
+        wrong = (rows >= 0) & (np.abs(table.mz[rows] - precursors) > _tolerance(table))
+        right = (rows >= 0).sum() - wrong.sum()
+        if wrong.sum() > right:
+            at = int(wrong.argmax())
+            clash = clash or (
+                f"feature {features[at].id!r} has m/z {precursors[at]:.4f} in the spectra "
+                f"and {table.mz[rows[at]]:.4f} in the table"
+            )
+        elif right > most:
+            best, most = (how, rows), right
+    if best is None:
+        ids = f"its ids are like {table.ids[0]!r}, those of the spectra like {features[0].id!r}" if features else ""
+        if features and features[0].id in table.samples:
+            ids = "it has the features in columns, and needs one row for each"
+        raise MoleRankerError(f"{table.path} joins to none of the spectra: {clash or ids or 'there are none'}.")
+    if best[0] in ("position", "m/z and retention time", "title") and table.has_ids:
+        taken = set(table.ids)
+        for feature, row in zip(features, best[1], strict=True):
+            feature.id = table.ids[row] if row >= 0 else f"spectrum_{feature.id}" if feature.id in taken else feature.id
+    return best
+
+
+def _tolerance(table: FeatureTable) -> float:
+    """A table that was saved as displayed may have lost the decimals of its m/z."""
+    rounded = np.allclose(table.mz, table.mz.round(1), rtol=0, atol=1e-9, equal_nan=True)
+    return 0.5 + SAME_PRECURSOR if rounded else SAME_PRECURSOR
+
+
+def _keys(features: list[Feature], table: FeatureTable) -> Iterator[tuple[str, np.ndarray]]:
+    """The ways to join, the most trusted first."""
+    headers = [Header(feature.metadata) for feature in features]
+    anonymous = not any(header.id() for header in headers)
+    exact = {name: row for row, name in enumerate(table.ids)}
+    numbers = {_bare(name): row for row, name in enumerate(table.ids)}
+    if len(numbers) < len(exact):
+        numbers = {}
+    keys = {"id": [feature.id for feature in features], "SCANS": [header.text("scans") for header in headers]}
+    if anonymous:
+        keys["title"] = [header.text("title", "name", "compoundname") for header in headers]
+    for how, names in keys.items():
+        if how != "title" or len(set(names)) == len(names):
+            yield how, np.array([exact.get(name, numbers.get(_bare(name), -1)) for name in names], int)
+    if (anonymous or not table.has_ids) and not np.isnan(table.mz).all():
+        if len(features) == len(table.ids):
+            yield "position", np.arange(len(features))
+        yield "m/z and retention time", _nearest(features, table)
+
+
+def _bare(name: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, and GNPS drops the FT of XCMS's ids."""
+    found = _NUMBER_IN_ID.fullmatch(name)
+    return found[1] if found else name
+
+
+def _nearest(features: list[Feature], table: FeatureTable) -> np.ndarray:
+    """Pair spectra and rows of equal m/z, the closest in time first, each at most once."""
+    seconds = table.time * _seconds_per_unit([], table, np.empty(0, int))
+    order = np.argsort(table.mz)
+    rising = table.mz[order]
+    pairs = []
+    for at, feature in enumerate(features):
+        low, high = np.searchsorted(rising, [feature.precursor_mz - NEAR_DALTON, feature.precursor_mz + NEAR_DALTON])
+        gaps = np.abs(seconds[order[low:high]] - feature.retention_time)
+        pairs += [(gap, at, row) for gap, row in zip(gaps, order[low:high], strict=True) if gap <= NEAR_SECONDS]
+    rows, used = np.full(len(features), -1), set()
+    for _, at, row in sorted(pairs):
+        if rows[at] < 0 and row not in used:
+            rows[at] = row
+            used.add(row)
+    return rows
+
+
+def _seconds_per_unit(features: list[Feature], table: FeatureTable, rows: np.ndarray) -> float:
+    """The unit in which the table's times agree with the spectra's; else the stated one; else the likely one."""
+    ratios = [
+        feature.retention_time / table.time[row]
+        for feature, row in zip(features, rows, strict=True)
+        if row >= 0 and table.time[row] > 0 and feature.retention_time > 0
+    ]
+    for unit in (1, 60):
+        if ratios and 0.5 < np.median(ratios) / unit < 2:
+            return unit
+    return table.seconds_per_unit or (1 if (table.time > LONGEST_RUN_MINUTES).any() else 60)
+
+
+def _fill(features: list[Feature], table: FeatureTable, rows: np.ndarray, seconds: np.ndarray) -> None:
+    """Take from the table what the spectra do not state."""
+    for feature, row in zip(features, rows.tolist(), strict=True):
+        if row < 0:
+            continue
+        if math.isnan(feature.retention_time):
+            feature.retention_time = float(seconds[row])
+        if math.isnan(feature.ccs):
+            feature.ccs = float(table.ccs[row])
+        if not len(feature.ms1_peaks):
+            with suppress(PeakError):
+                feature.ms1_peaks = cell_peaks(table.isotopes[row])
+        if not feature.polarity and (sign := _ADDUCT_SIGN.search(table.adducts[row])):
+            feature.polarity = int(sign[1] + "1")
+    share_polarity(features)

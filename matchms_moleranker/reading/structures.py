@@ -1,0 +1,151 @@
+"""Structure lists: tables, SMILES or InChI lists, and SDF."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.numbers import parse_numbers
+from matchms_moleranker.reading.tables import WORKBOOKS, Row, find_column, find_sheet, find_table
+from matchms_moleranker.reading.text import MISSING, read_text, squash, suffix
+
+_SMILES = ("smiles", "isomericsmiles", "canonicalsmiles", "smilesstring", "smi", "structure")
+_INCHIS = ("inchi", "standardinchi", "stdinchi", "inchistring", "inchicode", "iupacinchi", "pubchemiupacinchi")
+_KEYS = ("inchikey", "standardinchikey", "stdinchikey", "pubchemiupacinchikey")
+_NAMES = ("name", "compoundname", "preferredname", "commonname", "genericname", "chemicalname", "moleculename",
+          "metabolitename", "chebiname", "cmpdname", "prefname", "compound", "metabolite", "molecule", "title",
+          "iupacname", "pubchemiupacname", "identifier", "compoundid", "id")  # fmt: skip
+_POPULARITY = ("popularity", "references", "referencecount", "numberofreferences", "citations")
+_COUNTS = ("pubmedcount", "patentcount", "literaturecount", "pubmed", "patents", "numberofpubmedarticles",
+           "pubchemnumberofpubmedreferences", "pubchemnumberofpatents", "pclidcnt", "gpidcnt")  # fmt: skip
+_FEATURE_IDS = ("featureid", "rowid", "alignmentid", "feature", "scans")
+_KNOWN = frozenset((*_SMILES, *_INCHIS, *_KEYS, *_NAMES, *_POPULARITY, *_COUNTS, *_FEATURE_IDS))
+
+_LOOKS_LIKE_STRUCTURE = re.compile(r"InChI=\S+|(?=.*[A-Zc])(?:Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s]+\]|[-=#$:/\\().%\d])+")
+_SDF_FIELD = re.compile(r"^>.*?<([^>]+)>.*\n(.*)", re.MULTILINE)
+
+
+def read_structures(path: Path) -> pd.DataFrame:
+    """``smiles``, ``name``, ``inchikey`` and ``popularity`` of each record of a structure file.
+
+    SMILES are passed on unchecked. A record without a readable structure has an empty one, and a record without
+    a full InChIKey an empty key. Popularity is a count of references, 0 where the file has none.
+    """
+    path = Path(path)
+    return _standard_columns(_read(path), path)
+
+
+def read_candidates(path: Path) -> pd.DataFrame:
+    """As ``read_structures``, with the ``feature_id`` that each structure is a candidate for."""
+    path = Path(path)
+    table = _read(path)
+    column = find_column(table, *_FEATURE_IDS)
+    if column is None:
+        raise MoleRankerError(f"{path} has no 'feature_id' column, which says whose candidate each structure is.")
+    candidates = _standard_columns(table, path)
+    candidates.insert(0, "feature_id", table[column])
+    return candidates
+
+
+def _holds_structures(column: str) -> bool:
+    name = squash(column)
+    return name in _SMILES or name in _INCHIS or ("smiles" in name and len(column.split()) < 4 and len(name) < 32)
+
+
+def _is_header(row: Row) -> bool:
+    """A lone cell must be exactly a known name, or it would be a title or an unsplit header."""
+    cells = list(filter(None, row))
+    if len(cells) == 1:
+        return squash(cells[0]) in (*_SMILES, *_INCHIS)
+    return any(map(_holds_structures, cells))
+
+
+def _read(path: Path) -> pd.DataFrame:
+    if suffix(path) in (".sdf", ".sd", ".mol"):
+        return pd.DataFrame(_sdf_records(read_text(path)), dtype=str).fillna("")
+    table = find_table(path, _is_header, keep=lambda column: squash(column) in _KNOWN or _holds_structures(column))
+    if table is None and suffix(path) != ".parquet":
+        table = _bare_list(path)
+    if table is None:
+        raise MoleRankerError(f"{path} has no column of structures; name one 'smiles' or 'inchi'.")
+    return table
+
+
+def _bare_list(path: Path) -> pd.DataFrame | None:
+    """A list without a known header: the column that looks like structures, and a name beside it."""
+    sheet = find_sheet(path, lambda row: any(map(_LOOKS_LIKE_STRUCTURE.fullmatch, row)), depth=10)
+    readings = [[sheet.header, *(row for _, row in sheet.body)]] if sheet else []
+    if suffix(path) not in WORKBOOKS:
+        spaced = [line.strip().split(None, 1) for line in read_text(path).split("\n")]
+        readings.insert(0, [row for row in spaced if row and not _holds_structures(row[0])])
+    best, most = None, 0.0
+    for rows in readings:
+        table = pd.DataFrame([row for row in rows if any(row) and not row[0].startswith("#")], dtype=str).fillna("")
+        for at in table.columns:
+            share = np.mean([bool(_LOOKS_LIKE_STRUCTURE.fullmatch(cell)) for cell in table[at][:1000]])
+            if share >= max(most, 0.5):
+                names = next((table[other] for other in table.columns if other != at), "")
+                best, most = pd.DataFrame({"smiles": table[at], "name": names}), share
+    return best
+
+
+def _sdf_records(text: str) -> Iterator[dict[str, str]]:
+    from rdkit import Chem, rdBase
+
+    for record in re.split(r"^\$\$\$\$.*\n?", text, flags=re.MULTILINE):
+        if not record.strip():
+            continue
+        fields = {name: value.strip() for key, value in _SDF_FIELD.findall(record) if (name := squash(key)) in _KNOWN}
+        lines = record.split("\n")
+        counts = next((at for at, line in enumerate(lines) if line.rstrip().endswith(("V2000", "V3000"))), 3)
+        lines = ["", "", "", *lines][counts:]  # Editors drop or add blank lines above the counts line.
+        with rdBase.BlockLogs():
+            molecule = Chem.MolFromMolBlock("\n".join(["", *lines[1:]]))
+        if molecule is not None and molecule.GetNumAtoms():
+            fields["smiles"] = Chem.MolToSmiles(molecule)
+        yield {"smiles": "", "title": lines[0].strip(), **fields}
+
+
+def _from_inchi(inchi: str) -> str:
+    from rdkit import Chem, rdBase
+
+    with rdBase.BlockLogs():
+        molecule = Chem.MolFromInchi("InChI=" + inchi.removeprefix("InChI=")) if inchi.isascii() else None
+    return "" if molecule is None else Chem.MolToSmiles(molecule)
+
+
+def _first_filled(table: pd.DataFrame, names: tuple[str, ...]) -> pd.Series:
+    """For each row, the first of these columns that has a value."""
+    result = None
+    for column in filter(None, (find_column(table, name) for name in names)):
+        cells = table[column].str.strip()
+        cells = cells.mask(cells.isin({form for word in MISSING for form in (word, word.upper(), word.title())}), "")
+        result = cells if result is None else result.mask(result == "", cells)
+    return pd.Series("", table.index, dtype=str) if result is None else result
+
+
+def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    others = tuple(column for column in table.columns if "smiles" in squash(column) and squash(column) not in _SMILES)
+    smiles = _first_filled(table, (*_SMILES[:-1], *others, _SMILES[-1]))
+    inchis = smiles.where(smiles.str.startswith("InChI="), _first_filled(table, _INCHIS).where(smiles == "", ""))
+    if (convert := inchis != "").any():
+        smiles[convert] = inchis[convert].map(_from_inchi)
+    if not (smiles != "").any():
+        raise MoleRankerError(f"{path} holds no readable structure.")
+    keys = _first_filled(table, _KEYS).str.removeprefix("InChIKey=")
+    popularity = np.zeros(len(table))
+    stated = find_column(table, *_POPULARITY)
+    for column in [stated] if stated else filter(None, (find_column(table, name) for name in _COUNTS)):
+        counts = table[column].str.replace(r"^(\d{1,3})[,.](\d{3})$", r"\1\2", regex=True)
+        popularity += np.nan_to_num(parse_numbers(table[column] if squash(column) == "popularity" else counts, path))
+    return pd.DataFrame(
+        {
+            "smiles": smiles,
+            "name": _first_filled(table, _NAMES),
+            "inchikey": keys.where(keys.str.fullmatch("[A-Z]{14}-[A-Z]{10}-[A-Z]"), ""),
+            "popularity": popularity.clip(0),
+        }
+    )

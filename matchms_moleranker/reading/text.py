@@ -1,0 +1,70 @@
+"""From a file, packed or not, to text; and the words that stand for "nothing here"."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from matchms_moleranker.errors import MoleRankerError
+
+MISSING = frozenset({"", "-", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "unknown", "nd", "n.d."})
+
+
+def suffix(path: Path) -> str:
+    """The lower-case ending that tells the format: ``.mgf`` for ``Spectra.MGF.gz``."""
+    return Path(path.name.lower().removesuffix(".gz").removesuffix(".zip")).suffix
+
+
+@contextmanager
+def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
+    """Turn the system's errors, and a parser's ``faults``, into a sentence that names the file."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise MoleRankerError(f"{path} does not exist.") from None
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, *faults) as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise MoleRankerError(f"{path} cannot be read: {cause.rstrip('.')}.") from error
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path):
+        if path.suffix.lower() == ".gz":
+            return gzip.decompress(path.read_bytes())
+        if path.suffix.lower() != ".zip":
+            return path.read_bytes()
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+            if len(names) != 1:
+                raise MoleRankerError(f"{path} holds {len(names)} files; unpack it and name the one to read.")
+            return archive.read(names[0])
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with ``\\n`` line ends and no byte-order marks."""
+    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
+    match = from_bytes(read_bytes(path), cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(str(match), final=True)
+    if match is None or "\0" in text[:4096]:
+        raise MoleRankerError(f"{path} is not a text file; export it in one of the formats in docs/inputs.md.")
+    return text.replace("\ufeff", "")
+
+
+@lru_cache(maxsize=4096)
+def squash(name: str) -> str:
+    """A field's or column's name without case, spaces and punctuation: ``Precursor m/z`` gives ``precursormz``."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def as_text(value: object) -> str:
+    """A typed value as a spreadsheet shows it: 7.0 is ``7`` and NaN is empty."""
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    return "" if value is None else str(value).strip()

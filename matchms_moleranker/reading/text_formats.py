@@ -1,0 +1,168 @@
+"""The line-based spectra formats: MGF, MSP with MS-DIAL's MAT, SIRIUS ``.ms`` and MassBank records."""
+
+import re
+from collections.abc import Callable
+
+from matchms_moleranker.reading.headers import Record
+from matchms_moleranker.reading.peaks import PeakError, merge_peaks, parse_peaks
+from matchms_moleranker.reading.text import squash
+
+Lines = dict[int, str]
+
+_PEAK_START = frozenset("0123456789.(")
+_SIRIUS_KEYS = {"compound": "feature_id", "parentmass": "precursor_mz", "ionization": "adduct", "rt": "retention_time"}
+_MASSBANK_GROUPS = ("AC$MASS_SPECTROMETRY", "AC$CHROMATOGRAPHY", "MS$FOCUSED_ION", "CH$LINK")
+
+
+class _Entry:
+    """A record while its lines are being collected."""
+
+    def __init__(self, number: int) -> None:
+        self.record = Record(place=f"line {number}")
+        self.header = self.record.header
+        self.scans: list[tuple[bool, Lines, int]] = []
+
+    def scan(self, ms1: bool = False, stated: int = 0) -> Lines:
+        """Begin a peak list, and return the place for its lines."""
+        self.scans.append((ms1, {}, stated))
+        return self.scans[-1][1]
+
+    def finish(self) -> Record:
+        try:
+            scans = [(ms1, parse_peaks(lines, stated > len(lines))) for ms1, lines, stated in self.scans]
+        except PeakError as error:
+            self.record.damage = self.record.damage or str(error)
+            return self.record
+        self.record.peaks = merge_peaks([peaks for ms1, peaks in scans if not ms1])
+        self.record.ms1_peaks = next((peaks for ms1, peaks in scans if ms1), self.record.ms1_peaks)
+        return self.record
+
+
+def parse_mgf(text: str) -> list[Record]:
+    entries: list[_Entry] = []
+    defaults: dict[str, str] = {}
+    header, peaks, inside = defaults, Lines(), False
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line[0] in "#;!/":
+            continue
+        if inside and line[0] in _PEAK_START and "=" not in line:
+            peaks[number] = line
+            continue
+        key, equals, value = line.partition("=")
+        word = squash(key)
+        if word == "endions":
+            inside = False
+            if entries:
+                entries[-1].record.damage = ""
+        elif word == "beginions" or (entries and not inside and word in ("pepmass", "featureid")):
+            entries.append(entry := _Entry(number))
+            entry.record.damage = f"the spectrum at line {number} is cut off before END IONS"
+            entry.header.update({key: defaults[key] for key in ("charge", "ionmode") if key in defaults})
+            header, peaks, inside = entry.header, entry.scan(), True
+            if equals:
+                header[key.strip().lower()] = value.strip()
+        elif equals and (inside or not entries):
+            header[key.strip().lower()] = value.strip()
+        elif inside and (peaks or line[0] in "+-"):
+            peaks[number] = line
+    return [entry.finish() for entry in entries]
+
+
+def parse_msp(text: str) -> list[Record]:
+    """A record ends where a field follows its peaks, since blank lines may be missing or doubled."""
+    entries: list[_Entry] = []
+    peaks: Lines | None = None
+    ms1 = gap = False
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line[0] == "#":
+            gap = gap or not line
+            continue
+        if peaks is not None and line[0] in _PEAK_START:
+            peaks[number], gap = line, False
+            continue
+        key, colon, value = line.partition(":")
+        key, word, value = key.strip().lower(), squash(key), value.strip()
+        if not colon:
+            if entries and line[0] in _PEAK_START and gap is False and _looks_like_peak(line):
+                peaks = entries[-1].scan()
+            if peaks is not None and not gap:
+                peaks[number] = line
+            continue
+        goes_on = word in ("mstype", "numpeaks") and not gap
+        if not entries or (peaks is not None and not goes_on) or (word == "name" and key in entries[-1].header):
+            entries.append(_Entry(number))
+            ms1 = False
+        peaks, gap = None, False
+        if word == "mstype":
+            ms1 = value.upper() == "MS1"
+        elif word == "numpeaks":
+            peaks = entries[-1].scan(ms1, int(value) if value.isdecimal() else 0)
+        else:
+            entries[-1].header.setdefault(key, value)
+    if entries and entries[-1].scans:
+        _, lines, stated = entries[-1].scans[-1]
+        if stated > len(lines) and all(len(re.split(r"[\s;]+", line)) < 4 for line in lines.values()):
+            entries[-1].record.damage = f"the spectrum at {entries[-1].record.place} is cut off before its last peak"
+    return [entry.finish() for entry in entries if entry.scans or len(entry.header) > 1]
+
+
+def _looks_like_peak(line: str) -> bool:
+    return bool(re.match(r"[\d.,]+\s+[\d.]", line))
+
+
+def parse_sirius(text: str) -> list[Record]:
+    entries: list[_Entry] = []
+    peaks: Lines = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line[:1] == ">":
+            key, value = [*line[1:].split(None, 1), "", ""][:2]
+            key = key.lower()
+            if key == "compound":
+                entries.append(_Entry(number))
+            if not entries:
+                continue
+            if key.startswith(("ms1", "ms2", "collision")):
+                peaks = entries[-1].scan(ms1=key.startswith("ms1"))
+            else:
+                if key == "charge" and value.isdecimal():
+                    value += "+"
+                entries[-1].header[_SIRIUS_KEYS.get(key, key)] = value
+        elif line and line[0] != "#":
+            peaks[number] = line
+    return [entry.finish() for entry in entries]
+
+
+def parse_massbank(text: str) -> list[Record]:
+    entries: list[_Entry] = []
+    peaks: Lines = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        tag, colon, value = line.partition(": ")
+        if tag == "ACCESSION":
+            entries.append(_Entry(number))
+        if colon and entries:
+            peaks = entries[-1].scan() if tag == "PK$PEAK" else {}
+            if tag in _MASSBANK_GROUPS:
+                tag, _, value = value.partition(" ")
+            if tag == "RETENTION_TIME":
+                tag = "rt"
+            entries[-1].header.setdefault(tag.rpartition("$")[2].lower(), value.strip())
+        elif line not in ("", "//"):
+            peaks[number] = line
+    return [entry.finish() for entry in entries]
+
+
+_SIGNATURES = [
+    (re.compile(rf"^[ \t]*(?:{signature})", re.MULTILINE | re.IGNORECASE), parser)
+    for signature, parser in (
+        (r"BEGIN[ \t]+IONS", parse_mgf),
+        (r"PK\$PEAK:", parse_massbank),
+        (r">compound\b", parse_sirius),
+        (r"(?:Num[ _]?Peaks|Precursor[ _]?M/?Z)[ \t]*:", parse_msp),
+    )
+]
+
+
+def find_parser(text: str) -> Callable[[str], list[Record]] | None:
+    """The content tells the format, whatever the file is called."""
+    start = text[:200_000]
+    return next((parser for signature, parser in _SIGNATURES if signature.search(start)), None)
