@@ -31,7 +31,7 @@ def one_line(texts: pa.Array) -> pa.Array:
 
 def spreadsheet_safe(texts: pa.Array) -> pa.Array:
     """Put an apostrophe before whatever a spreadsheet would compute. Signed numbers and lone signs stay."""
-    risky = pc.match_substring_regex(texts, r"^\s*[=+@-]")
+    risky = pc.match_substring_regex(texts, r'^[\s"]*[=+@-]')
     if not risky.true_count:
         return texts
     return pc.if_else(pc.and_not(risky, pc.match_substring_regex(texts, _NUMBER)), concatenate("'", texts), texts)
@@ -57,3 +57,12 @@ def write_lines(file: BinaryIO, lines: pa.Array) -> None:
     if len(lines):
         file.write(joined(lines, "\n"))
         file.write(b"\n")
+
+
+def rounded(values: pd.Series | np.ndarray, decimals: int) -> np.ndarray:
+    return np.asarray(values, float).round(decimals) + 0.0  # adding zero turns -0 into 0
+
+
+def optional(prefix: str, texts: pa.Array, suffix: str) -> pa.Array:
+    """Wrap each text; empty ones stay empty."""
+    return pc.if_else(pc.equal(texts, ""), "", concatenate(prefix, texts, suffix))

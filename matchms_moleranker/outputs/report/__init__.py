@@ -1,0 +1,30 @@
+"""``report.html``: one offline page. Python packs the data; the page's scripts lay out and draw what is looked at."""
+
+import base64
+import hashlib
+import json
+from importlib import resources
+from pathlib import Path
+from string import Template
+
+from matchms_moleranker.outputs.report.payload import pack
+from matchms_moleranker.results import Annotation
+
+SCRIPTS = ("dom", "data", "smiles", "rings", "layout", "structure", "spectrum", "context", "detail", "overview", "table",
+           "main")  # fmt: skip
+
+
+def write_report(annotation: Annotation, path: Path) -> None:
+    script = "\n".join(['"use strict";', *(_asset(f"{name}.js") for name in SCRIPTS)])
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = Template(_asset("page.html")).substitute(
+        style=_asset("style.css"),
+        script=script,
+        script_hash=f"sha256-{digest}",
+        payload=json.dumps(pack(annotation)).replace("<", r"\u003c"),
+    )
+    path.write_bytes(page.encode())
+
+
+def _asset(name: str) -> str:
+    return (resources.files(__name__) / name).read_text(encoding="utf-8")

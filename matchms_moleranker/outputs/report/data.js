@@ -1,0 +1,50 @@
+// The run, unpacked into columns (payload.py names them). Features, hits, peaks and fragments are row numbers.
+
+const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array };
+const LIKELY = 0.8, POSSIBLE = 0.5;
+const BLANK_FOLD = 3;
+const data = {};
+
+async function unpack([kind, packed]) {
+  const text = atob(packed), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const inflater = new DecompressionStream("deflate"), writer = inflater.writable.getWriter();
+  writer.write(bytes);
+  writer.close();
+  const buffer = await new Response(inflater.readable).arrayBuffer();
+  return kind === "text" ? new TextDecoder().decode(buffer).split("\n").slice(0, -1) : new ARRAY_TYPES[kind](buffer);
+}
+
+/** Turns the sizes of consecutive groups into a function from a group to its rows. */
+function groups(counts) {
+  const starts = new Uint32Array(counts.length + 1);
+  counts.forEach((count, i) => (starts[i + 1] = starts[i] + count));
+  return Object.assign((group) => range(counts[group], starts[group]), { starts });
+}
+
+async function loadData() {
+  const { columns, ...plain } = JSON.parse(byId("payload").textContent);
+  byId("payload").remove();
+  Object.assign(data, plain);
+  await Promise.all(Object.entries(columns).map(async ([name, column]) => (data[name] = await unpack(column))));
+  data.features = range(data.id.length);
+  data.hitsOf = groups(data.hitCount);
+  data.peaksOf = groups(data.peakCount);
+  data.fragmentsOf = groups(data.fragmentCount);
+  data.atomsOf = groups(data.atomCount);
+  data.evidence = data.evidenceNames.map((_, i) => data[`evidence${i}`]);
+  data.best = Int32Array.from(data.features, (feature) => (data.hitCount[feature] ? data.hitsOf.starts[feature] : -1));
+  data.bestProbability = Float32Array.from(data.best, (hit) => data.probability[hit] ?? NaN);
+}
+
+const smilesOf = (hit) => data.structures[data.structure[hit]] ?? "";
+const formulaOf = (hit) => data.formulas[data.formula[hit]] ?? "";
+const adductOf = (hit) => data.adducts[data.adduct[hit]] ?? "";
+const inchikeyOf = (hit) => data.inchikeys[data.inchikey[hit]] ?? "";
+const nameOf = (hit) => data.names[data.name[hit]] || (hit >= 0 ? `Unnamed ${formulaOf(hit)}` : "");
+const labelOf = (feature) => nameOf(data.best[feature]) || inWords(data.status[feature]);
+const bandOf = (p) => (p >= LIKELY ? "likely" : p >= POSSIBLE ? "possible" : p >= 0 ? "unsure" : "unranked");
+const isBackground = (feature) => data.blankMean?.[feature] > 0 && data.sampleMean[feature] < BLANK_FOLD * data.blankMean[feature];
+
+const probabilityBar = (p) =>
+  html("span", { class: `probability ${bandOf(p)}`, style: `--share:${100 * (p || 0)}%` }, percent(p));

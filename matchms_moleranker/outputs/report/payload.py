@@ -1,0 +1,134 @@
+"""The report's data: deflated columns that ``data.js`` unpacks into typed arrays."""
+
+import base64
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from matchms_moleranker.outputs.cells import as_text, batches, concatenate, joined, one_line
+from matchms_moleranker.outputs.hits import by_feature, evidence_columns, feature_rows
+from matchms_moleranker.outputs.provenance import describe_run
+from matchms_moleranker.results import EXPLAINED_RANKS, Annotation
+from matchms_moleranker.study import Abundances
+
+Columns = Iterator[tuple[str, np.ndarray | pa.Array]]
+
+_MAX_PEAKS = 300
+_STEPS_PER_DECADE = 48  # an abundance is one byte: 255 is the feature's highest, and 0 is absent
+
+
+def pack(annotation: Annotation) -> dict[str, Any]:
+    table = annotation.study.abundances
+    parts = [_features(annotation), _hits(annotation), _fragments(annotation), _edges(annotation), _peaks(annotation)]
+    if table is not None:
+        parts.append(_abundances(table))
+    return {
+        "run": describe_run(annotation),
+        "notes": list(dict.fromkeys([*annotation.study.notes, *annotation.run.get("notes", ())])),
+        "evidenceNames": evidence_columns(annotation),
+        "samples": table.samples if table else [],
+        "roles": table.roles if table else [],
+        "explainedRanks": EXPLAINED_RANKS,
+        "maxPeaks": _MAX_PEAKS,
+        "stepsPerDecade": _STEPS_PER_DECADE,
+        "columns": {name: _encode(column) for part in parts for name, column in part},
+    }
+
+
+def _encode(column: np.ndarray | pa.Array) -> tuple[str, str]:
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind in "iu":
+            column = column.astype(np.min_scalar_type(column.max(initial=0)), copy=False)
+        kind, raw = column.dtype.name, column.tobytes()
+    else:
+        kind, raw = "text", joined(concatenate(one_line(column), "\n"), "")
+    # Numbers seldom repeat, so the search for earlier matches is skipped, which makes packing much faster.
+    packer = zlib.compressobj(1, strategy=zlib.Z_DEFAULT_STRATEGY if kind == "text" else zlib.Z_RLE)
+    return kind, base64.b64encode(packer.compress(raw) + packer.flush()).decode()
+
+
+def _numbers(column: pd.Series, dtype: type = np.float32) -> np.ndarray:
+    return column.to_numpy(dtype, na_value=np.nan)
+
+
+def _coded(name: str, texts: pa.Array) -> Columns:
+    """Texts that repeat: an index per row under ``name``, and the distinct texts under its plural."""
+    coded = texts.dictionary_encode()
+    yield name, coded.indices.to_numpy()
+    yield f"{name}s", coded.dictionary
+
+
+def _features(annotation: Annotation) -> Columns:
+    features = annotation.features
+    for name, column in (("id", "feature_id"), ("status", "status"), ("detail", "detail")):
+        yield name, as_text(features[column])
+    yield "mz", _numbers(features["precursor_mz"], np.float64)
+    yield "rt", _numbers(features["retention_time"]) / 60
+    yield "ccs", np.array([feature.ccs for feature in annotation.study.features], np.float32)
+    yield "searched", _numbers(features["candidates"])
+
+
+def _hits(annotation: Annotation) -> Columns:
+    hits, counts = by_feature(annotation, annotation.candidates)
+    yield "hitCount", counts
+    yield "rank", hits["rank"].to_numpy(int)
+    for name, column in (("probability", "probability"), ("score", "score"), ("ppm", "mass_error_ppm")):
+        yield name, _numbers(hits[column])
+    for number, name in enumerate(evidence_columns(annotation)):
+        yield f"evidence{number}", _numbers(hits[name]).astype(np.float16).astype(np.float32)  # packs to half the size
+    for name in ("smiles", "name", "formula", "inchikey", "adduct"):
+        yield from _coded("structure" if name == "smiles" else name, as_text(hits[name]))
+
+
+def _fragments(annotation: Annotation) -> Columns:
+    fragments, counts = by_feature(annotation, annotation.fragments)
+    atoms = pa.table({"atoms": pa.array(fragments["atoms"], pa.large_list(pa.uint16()))})["atoms"]
+    yield "fragmentCount", counts
+    yield "fragmentRank", fragments["rank"].to_numpy(int)
+    yield "fragmentMz", _numbers(fragments["mz"])
+    yield from _coded("ion", as_text(fragments["ion"]))
+    yield "atomCount", pc.list_value_length(atoms).fill_null(0).to_numpy()
+    yield "atoms", pc.list_flatten(atoms).to_numpy()
+
+
+def _edges(annotation: Annotation) -> Columns:
+    edges = annotation.edges
+    for end in ("source", "target"):
+        yield end, feature_rows(annotation, edges[end])
+    yield "weight", _numbers(edges["weight"])
+    yield from _coded("relation", as_text(edges["relation"]))
+
+
+def _peaks(annotation: Annotation) -> Columns:
+    spectra = [
+        peaks if len(peaks) <= _MAX_PEAKS else peaks[np.sort(np.argsort(-peaks[:, 1], kind="stable")[:_MAX_PEAKS])]
+        for peaks in (feature.peaks for feature in annotation.study.features)
+    ]
+    counts = np.array([len(peaks) for peaks in spectra], int)
+    mz, intensities = np.concatenate([np.empty((0, 2)), *spectra]).T
+    filled = counts[counts > 0]
+    highest = np.maximum.reduceat(intensities, np.cumsum(filled) - filled)
+    yield "peakCount", counts
+    yield "peakMz", mz.astype(np.float32)
+    yield "peakHeight", np.ceil(intensities / np.repeat(highest, filled) * 10_000).astype(np.uint16)
+
+
+def _abundances(table: Abundances) -> Columns:
+    """Means count a missing value as zero, since a feature absent from the blanks is what one looks for."""
+    roles = np.array(table.roles, str)
+    steps = np.zeros(table.values.shape, np.uint8)
+    highest, sample_mean, blank_mean = np.zeros((3, len(steps)), np.float32)
+    for rows in batches(*steps.shape):
+        values = np.nan_to_num(table.values[rows], posinf=0).clip(0)
+        highest[rows] = values.max(axis=1, initial=0)
+        with np.errstate(all="ignore"):
+            level = 255 + _STEPS_PER_DECADE * np.log10(values / highest[rows, None])
+            steps[rows] = np.where(values > 0, level.round().clip(1), 0)
+            for mean, role in ((sample_mean, "sample"), (blank_mean, "blank")):
+                mean[rows] = values[:, roles == role].sum(axis=1) / np.count_nonzero(roles == role)
+    yield from (("abundance", steps), ("highest", highest), ("sampleMean", sample_mean), ("blankMean", blank_mean))

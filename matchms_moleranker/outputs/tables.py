@@ -1,0 +1,69 @@
+"""The three result tables, and the two that GNPS and MZmine import."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from matchms_moleranker.outputs.cells import as_text, concatenate, optional, rounded
+from matchms_moleranker.outputs.delimited import write_delimited
+from matchms_moleranker.outputs.hits import best_names, evidence_columns, feature_rows, neutral_masses
+from matchms_moleranker.results import Annotation
+
+_DECIMALS = {"score": 6, "precursor_mz": 6, "retention_time": 3, "mass_error_ppm": 2, "weight": 4}
+
+
+def tidy(frame: pd.DataFrame, evidence: list[str] | None = None) -> pd.DataFrame:
+    """Drop the digits that mean nothing. Probabilities keep seven significant ones, however small they are."""
+    decimals = _DECIMALS | dict.fromkeys(evidence or (), 6)
+    columns = {name: rounded(frame[name], places) for name, places in decimals.items() if name in frame}
+    if "probability" in frame:
+        columns["probability"] = frame["probability"].to_numpy(np.float32, na_value=np.nan)
+    return frame.assign(**columns)
+
+
+def write_features(annotation: Annotation, path: Path) -> None:
+    write_delimited(tidy(annotation.features), path)
+
+
+def write_candidates(annotation: Annotation, path: Path) -> None:
+    write_delimited(tidy(annotation.candidates, evidence_columns(annotation)), path)
+
+
+def write_edges(annotation: Annotation, path: Path) -> None:
+    write_delimited(tidy(annotation.edges), path)
+
+
+def write_gnps_edges(annotation: Annotation, path: Path) -> None:
+    """Supplementary pairs for feature-based molecular networking, which needs a score in every row."""
+    edges = annotation.edges
+    source, target = feature_rows(annotation, edges["source"]), feature_rows(annotation, edges["target"])
+    mz = annotation.features["precursor_mz"].to_numpy(float)
+    table = {
+        "ID1": edges["source"].array,
+        "ID2": edges["target"].array,
+        "EdgeType": edges["relation"].array,
+        "Score": np.nan_to_num(rounded(edges["weight"], 4)),
+        "Annotation": optional("dm/z=", as_text(rounded(np.abs(mz[source] - mz[target]), 4)), "").to_pandas(),
+    }
+    write_delimited(pd.DataFrame(table), path, ",")
+
+
+def write_mzmine_database(annotation: Annotation, path: Path) -> None:
+    """Each feature's best hit. MZmine matches by m/z and retention time, so these are the feature's own."""
+    best = annotation.features[annotation.features["status"] == "ranked"].reset_index(drop=True)
+    probabilities = as_text(rounded(best["probability"], 3))
+    comments = concatenate("MoleRanker rank 1; probability ", probabilities, "; feature ", as_text(best["feature_id"]))
+    table = {
+        "neutral_mass": rounded(neutral_masses(best["formula"]), 6),
+        "mz": rounded(best["precursor_mz"], 6),
+        "rt": rounded(best["retention_time"] / 60, 4),
+        "formula": best["formula"],
+        "smiles": best["smiles"],
+        "name": best_names(best),
+        "comment": comments.to_pandas(),
+        "adduct": best["adduct"],
+        "inchi_key": best["inchikey"],
+        "feature_id": best["feature_id"],
+    }
+    write_delimited(pd.DataFrame(table), path, ",")
