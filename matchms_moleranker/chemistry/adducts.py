@@ -1,6 +1,7 @@
 """Adducts: how a molecule M becomes the ion that was measured."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TypeVar
@@ -83,7 +84,7 @@ def parse_adduct(text: str) -> Adduct:
 @cache
 def _parse(text: str) -> Adduct:
     unknown = MoleRankerError(f"{text!r} is not an adduct; write it like [M+H]+, [2M+Na]+ or [M-2H]2-.")
-    compact = re.sub("[\u2212\u2013]", "-", "".join(text.split()))
+    compact = re.sub("[\u2212\u2013]", "-", "".join(unicodedata.normalize("NFKC", text).split()))
     parts = _BRACKETED.fullmatch(compact) or _BARE.fullmatch(compact)
     body = _BODY.fullmatch(parts["body"]) if parts else None
     if not parts or not body:

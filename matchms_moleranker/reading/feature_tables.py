@@ -1,5 +1,6 @@
 """Feature-by-sample tables."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +12,9 @@ from matchms_moleranker.reading.headers import Record
 from matchms_moleranker.reading.numbers import parse_numbers
 from matchms_moleranker.reading.peaks import NO_PEAKS, PeakError, parse_peaks
 from matchms_moleranker.reading.tables import Row, Sheet, find_position, find_sheet
-from matchms_moleranker.reading.text import MISSING, squash, suffix
+from matchms_moleranker.reading.text import MISSING, squash
 
+_DIGIT = re.compile(r"\d")
 _SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median"})
 _GROUP_ROWS = frozenset({"label", "class", "group", "type", "sampletype", "filetype", "role"})
 
@@ -25,6 +27,8 @@ class FeatureTable:
     """Row numbers, from 1, if the table has no ids."""
     has_ids: bool
     mz: np.ndarray
+    may_be_neutral: bool
+    """Whether ``mz`` comes from a column called Mass, which Agilent's programs use for ions and for molecules."""
     time: np.ndarray
     seconds_per_unit: float | None
     ccs: np.ndarray
@@ -55,6 +59,9 @@ def read_feature_table(path: Path) -> FeatureTable:
     numbers = parse_numbers(text.ravel(), path).reshape(text.shape)
     kept, notes = _sample_columns(path, layout, text[:, 3:], numbers[:, 3:])
     samples = np.array(list(layout.samples), int)[kept].tolist()
+    weighed = range(len(header)) if layout.name in ("plain", "XCMS") else layout.samples
+    if left := [sheet.header[at] for at in weighed if sheet.header[at] and at != id_at and at not in samples]:
+        notes.append(f"These columns of {path.name} are not samples: {', '.join(left)}.")
     unit = layout.seconds_per_unit
     for names, seconds in ((layouts.SECONDS, 1), (layouts.MINUTES, 60)):
         unit = unit if find_position(header, *names) is None else seconds
@@ -64,6 +71,7 @@ def read_feature_table(path: Path) -> FeatureTable:
         ids=[str(at + 1) for at in range(len(rows))] if id_at is None else cells[:, id_at].tolist(),
         has_ids=id_at is not None or layout.numbered,
         mz=numbers[:, 0],
+        may_be_neutral=find_position(header, *layouts.MZS) is None,
         time=numbers[:, 1],
         seconds_per_unit=unit,
         ccs=np.where(numbers[:, 2] > 0, numbers[:, 2], np.nan),
@@ -79,7 +87,7 @@ def read_feature_table(path: Path) -> FeatureTable:
 def _find_sheet(path: Path) -> Sheet:
     known = frozenset(map(squash, (*layouts.IDS, *layouts.MZS)))
     telling = frozenset(map(squash, (*layouts.IDS[:4], *layouts.MZS)))
-    if suffix(path) == ".mztab":
+    if "mztab" in path.name.lower() and find_sheet(path, lambda row: row[:1] == ["MTD"]):
         sheet = find_sheet(path, lambda row: row[:1] == ["SFH"], depth=None)
         if sheet is None:
             raise MoleRankerError(f"{path} has no feature section (SFH); export mzTab-M with its features.")
@@ -109,7 +117,7 @@ def _id_column(header: Row, layout: layouts.Layout) -> int | None:
 
 
 def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> list[Row]:
-    """The rows that describe features, each once: not totals, remarks or a row of sample classes."""
+    """The rows that describe features, each once: not totals, remarks, units or a row of sample classes."""
     rows: dict[str, tuple[int, Row]] = {}
     for number, row in sheet.cells():
         name = str(number) if id_at is None else row[id_at]
@@ -118,7 +126,7 @@ def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> li
             layout.types = dict(enumerate(row))
             continue
         remark = sum(map(bool, row)) == 1 and (" " in first or first.startswith("#"))
-        if remark or squash(first) in _SUMMARIES:
+        if remark or not any(map(_DIGIT.search, row)) or squash(first) in _SUMMARIES:
             continue
         if not name:
             raise MoleRankerError(f"Line {number} of {sheet.path} has no feature id.")
@@ -138,13 +146,11 @@ def _sample_columns(
     odd = np.zeros_like(blank)
     odd[blank] = [cell.lower() not in MISSING for cell in text[blank]]
     kept = (odd.sum(axis=0) <= (~blank).sum(axis=0)) | layout.certain
-    if layout.name == "XCMS":
+    if layout.group_counts:
         kept &= ~_group_counts(values)
     if not kept.any() or blank[:, kept].all():
         raise MoleRankerError(f"{path} has no column of sample abundances.")
     notes = []
-    if left := [name for name, keep in zip(layout.samples.values(), kept, strict=True) if not keep]:
-        notes.append(f"These columns of {path.name} are not samples: {', '.join(left)}.")
     if len(cells := text[:, kept][odd[:, kept]]):
         notes.append(f"Abundances that are not numbers count as missing: {len(cells)}, such as {cells[0]!r}.")
     return kept, notes

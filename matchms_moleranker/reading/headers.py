@@ -3,20 +3,23 @@
 import math
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
-from matchms_moleranker.chemistry.adducts import parse_adduct
+from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.peaks import NO_PEAKS
 from matchms_moleranker.reading.text import MISSING, squash
 from matchms_moleranker.study import Feature
 
-_NUMBER = re.compile(r"[\[(\"' ]*(\d{1,3},\d{3}\.\d+|\d*[.,]?\d+(?:[eE][+-]?\d+)?)\.?(?=$|[\s,;/)\]\"'-]|[a-zA-ZÅ])")
+_NUMBER = re.compile(r"[\[(\"' ]*(\d{1,3},\d{3}\.\d+|\d*[.,]?\d+(?:[eE][+-]?\d+)?)(?=[\s,;/-]|\D*$)")
 _CHARGE = re.compile(r"([+-]?)\s*(\d*)(?:\.0*)?\s*([+-]?)")
 _ID_IN_TEXT = re.compile(r"(?:PEAKID|\|ID)=([^|\s;]+)|(?:^|\()(\d+[.,]\d+_\d+[.,]\d+(?:m/z|n))\)?$")
 _QUOTED_FIELD = re.compile(r'"(?:computed )?(SMILES|InChI)=([^"]+)"', re.IGNORECASE)
-_MODES = {"p": 1, "+": 1, "1": 1, "n": -1, "-": -1}
+_PARENT = re.compile(r"\bParent=(\S+)")
+_POSITIVE, _NEGATIVE = re.compile(r"pos|^(p|\+?1)$|\+\)?$"), re.compile(r"neg|^(n|-1)$|-\)?$")
+_SIGNS = {"+": 1, "-": -1}
 
 
 @dataclass(slots=True)
@@ -64,16 +67,31 @@ class Header:
         stated = self.text("spectrumid", "id", "scans")
         return "" if stated == "-1" else stated
 
+    def precursor_mz(self) -> float:
+        stated = self.number("precursormz", "pepmass", "precursor", "precursormass", "selectedionmz", "mz")
+        if math.isnan(stated) and (found := _PARENT.search(self.text("comments", "comment"))):  # NIST
+            return _leading_number(found[1]) or math.nan
+        return stated
+
+    def adduct(self) -> str:
+        return self.text("adduct", "precursortype", "ion", "adducttype", "adductionname")
+
+    def stated_polarity(self) -> int:
+        """By the adduct, else by the ion mode."""
+        text = self.adduct()
+        if adduct := _known_adduct(text):
+            return adduct.polarity
+        mode = next(filter(None, map(self.fields.get, ("ionmode", "polarity", "ionizationmode"))), "").lower()
+        return _SIGNS.get(text[-1:]) or bool(_POSITIVE.search(mode)) - bool(_NEGATIVE.search(mode))
+
     def ms_level(self) -> int:
         level = self.text("mslevel", "mstype", "spectrumtype").upper().removeprefix("MS")
         return int(level) if level in ("1", "3", "4", "5") else 2
 
     def seconds(self) -> float:
         """A stated unit counts. Without one, matchms's ``retention_time`` is in seconds and the others in minutes."""
-        if text := self.text("rtinseconds"):
-            return _leading_number(text)
-        text = self.text("rtinminutes", "retentiontime", "rt", "scanstarttime").lower()
-        in_seconds = "s" in text or ("retention_time" in self.raw and "rtinminutes" not in self.fields)
+        text = self.text("rtinseconds", "rtinminutes", "retentiontime", "rt", "scanstarttime").lower()
+        in_seconds = "s" in text or self.text("rtinseconds") or text == self.raw.get("retention_time")
         return _leading_number(text) * (1 if in_seconds and "m" not in text else 60)
 
     def charge(self) -> tuple[int, int]:
@@ -82,7 +100,7 @@ class Header:
         if text is None:
             return 0, 0
         if found := _CHARGE.fullmatch(text.replace("\u2212", "-")):
-            return _MODES.get(found[1] or found[3], 0), int(found[2] or 0) or 1
+            return _SIGNS.get(found[1] or found[3], 0), int(found[2] or 0) or 1
         return ("+" in text) - ("-" in text), 0  # A choice, such as "2+ and 3+".
 
 
@@ -109,18 +127,20 @@ def to_features(records: list[Record], ids: list[str], polarity: int, one_study:
     """One feature for each record. ``polarity`` is the user's.
 
     The adduct tells the polarity first, then the ion mode, then the sign of the charge. Programs write ``1+`` and
-    ``0-`` by default, so these yield to the user, unless the file shows by a ``1-`` that its signs are meant.
-    With ``one_study``, a spectrum that says nothing has the polarity that all others share.
+    ``0-`` by default, so these signs yield to the user and to the file's other spectra, unless a ``1-`` shows that
+    they are meant. With ``one_study``, a spectrum that says nothing has the polarity that all others share.
     """
     headers = [Header(record.header) for record in records]
-    charges = [header.charge() for header in headers]
-    defaults = [header.fields.get("charge", "").strip("+-") == "0" for header in headers]
-    meant = any(sign < 0 and not default for (sign, _), default in zip(charges, defaults, strict=True))
-    features = []
-    for record, header, name, (sign, charge), default in zip(records, headers, ids, charges, defaults, strict=True):
-        mode = header.text("ionmode", "polarity", "ionizationmode", "ionisationmode") or header.fields.get("polarity")
-        assumed = (sign or polarity) if meant and not default else (polarity or sign)
-        features.append(_feature(record, header, name, _MODES.get((mode or "").lower()[:1], assumed), charge))
+    stated = [header.stated_polarity() for header in headers]
+    signs = [header.charge()[0] for header in headers]
+    uncharged = [header.fields.get("charge", "").strip("+-") == "0" for header in headers]
+    meant = any(sign < 0 and not zero for sign, zero in zip(signs, uncharged, strict=True))
+    belied = any(sign == -sure != 0 for sign, sure in zip(signs, stated, strict=True))
+    polarities = [
+        sure or ((sign or polarity) if meant and not zero else polarity or (0 if belied else sign))
+        for sure, sign, zero in zip(stated, signs, uncharged, strict=True)
+    ]
+    features = list(map(_feature, records, headers, ids, polarities))
     if one_study:
         share_polarity(features)
     return features
@@ -134,46 +154,40 @@ def share_polarity(features: list[Feature]) -> None:
             feature.polarity = shared
 
 
-def _feature(record: Record, header: Header, name: str, polarity: int, charge: int) -> Feature:
+@lru_cache(maxsize=1024)
+def _known_adduct(text: str) -> Adduct | None:
+    try:
+        return parse_adduct(text)
+    except MoleRankerError:
+        return None
+
+
+def _feature(record: Record, header: Header, name: str, polarity: int) -> Feature:
+    text = header.adduct()
+    adduct = _known_adduct(text) or _known_adduct(text + ("", "+", "-")[polarity])  # [M] or M-H2O lack a sign.
     feature = Feature(
         name,
-        header.number("precursormz", "pepmass", "precursor", "precursormass", "selectedionmz", "mz"),
+        header.precursor_mz(),
         record.peaks,
         record.ms1_peaks,
         polarity,
-        charge,
-        retention_time=header.seconds(),
-        ccs=header.number("ccs", "collisioncrosssection"),
+        abs(adduct.charge) if adduct else header.charge()[1],
+        adduct.name if adduct else "",
+        header.seconds(),
+        header.number("ccs", "collisioncrosssection"),
         metadata=record.header,
     )
     if (level := header.ms_level()) != 2:
         feature.peaks, feature.ms1_peaks = NO_PEAKS, record.peaks if level == 1 else NO_PEAKS
-    unknown = _set_adduct(feature, header.text("adduct", "precursortype", "ion", "adducttype", "adductionname"))
     if record.damage:
         feature.fault, feature.detail = "corrupt_spectrum", record.damage
-    elif math.isnan(feature.precursor_mz):
-        feature.fault, feature.detail = "no_precursor", f"the spectrum at {record.place} has no precursor m/z"
     elif not len(feature.peaks):
         feature.fault, feature.detail = "no_ms2", f"the spectrum at {record.place} has no MS2 peaks"
-    elif unknown:
-        feature.fault, feature.detail = "unknown_adduct", f"the spectrum at {record.place} has the adduct {unknown!r}"
+    elif math.isnan(feature.precursor_mz):
+        feature.fault, feature.detail = "no_precursor", f"the spectrum at {record.place} has no precursor m/z"
+    elif text and not adduct and "?" not in text:  # SIRIUS writes [M + ?]+ for an ion that is not known yet.
+        feature.fault, feature.detail = "unknown_adduct", f"the spectrum at {record.place} has the adduct {text!r}"
     return feature
-
-
-def _set_adduct(feature: Feature, text: str) -> str:
-    """Let a stated adduct decide polarity and charge. Returns the text if it is no adduct."""
-    if not text:
-        return ""
-    sign = "-" if feature.polarity < 0 else "+"
-    for spelling in (text, text + sign) if feature.polarity else (text,):
-        try:
-            adduct = parse_adduct(spelling)
-        except MoleRankerError:
-            continue
-        feature.adduct, feature.polarity, feature.charge = adduct.name, adduct.polarity, abs(adduct.charge)
-        return ""
-    feature.polarity = {"+": 1, "-": -1}.get(text[-1], feature.polarity)
-    return "" if "?" in text else text  # SIRIUS writes [M + ?]+ for an ion that is not known yet.
 
 
 def name_compound(record: Record) -> None:

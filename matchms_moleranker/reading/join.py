@@ -10,19 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
+from matchms_moleranker.chemistry.adducts import DEFAULT_ADDUCTS, parse_adduct
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.feature_tables import FeatureTable, cell_peaks, read_feature_table
 from matchms_moleranker.reading.headers import Header, share_polarity
 from matchms_moleranker.reading.peaks import PeakError
 from matchms_moleranker.reading.samples import assign_roles
 from matchms_moleranker.reading.spectra import SAME_PRECURSOR, read_spectra
+from matchms_moleranker.reading.text import as_text
 from matchms_moleranker.study import Abundances, Feature, Study
 
 NEAR_DALTON, NEAR_SECONDS = 0.01, 20.0
 """How far a spectrum without an id may lie from its row of the table."""
 LONGEST_RUN_MINUTES = 120
 
-_NUMBER_IN_ID = re.compile(r"(?:FT|F|X)?0*(\d+)(?:[.,]0+)?")
+_NUMBER_IN_ID = re.compile(r"(?:FT|F|X)?(\d{1,15}(?:[.,]\d+)?(?:[eE]\+?\d\d?)?)")
+_THOUSANDS = re.compile(r"(?<=\d)[, ](?=\d{3}\b)")
 _ADDUCT_SIGN = re.compile(r"\]\d?([+-])")
 
 
@@ -45,7 +48,8 @@ def read_study(
         return Study(features, None, notes)
     table = read_feature_table(Path(quant))
     roles, sheet_notes = assign_roles(table.samples, table.types, Path(samples) if samples else None)
-    how, rows = _join(features, table)
+    precursors = np.array([feature.precursor_mz for feature in features])
+    how, rows = _join(features, precursors, table)
     joined, alone = int((rows >= 0).sum()), np.setdiff1d(np.arange(len(table.ids)), rows)
     notes += [
         f"{table.path.name} ({table.layout} layout) has {len(table.ids)} features and {_describe(table, roles)}.",
@@ -54,12 +58,16 @@ def read_study(
         f"Joined by {how}: {joined} features; {len(features) - joined} have no row in the table, "
         f"and {len(alone)} rows have no spectrum.",
     ]
+    if len(odd := np.flatnonzero(_disagree(precursors, table, rows))):
+        notes.append(f"{len(odd)} joined features, such as {features[odd[0]].id!r}, have another m/z in the table.")
+    if table.may_be_neutral and _disagree(precursors, replace(table, may_be_neutral=False), rows).sum() > joined / 2:
+        table.mz = np.full_like(table.mz, np.nan)
     seconds = table.time * _seconds_per_unit(features, table, rows)
     taken = {feature.id for feature in features}
     for row in alone:
         name = table.ids[row] if table.ids[row] not in taken else f"row_{table.ids[row]}"
         detail = f"only {table.path.name} has this feature"
-        features.append(Feature(name, float(table.mz[row]), polarity=polarity, fault="no_ms2", detail=detail))
+        features.append(Feature(name, polarity=polarity, fault="no_ms2", detail=detail))
     rows = np.concatenate([rows, alone])
     _fill(features, table, rows, seconds)
     values = np.where(rows[:, None] >= 0, table.values[rows], np.float32("nan"))
@@ -69,7 +77,7 @@ def read_study(
 def _describe_spectra(features: list[Feature], polarity: int) -> list[str]:
     faults = Counter(feature.fault for feature in features if feature.fault)
     faulty = "".join(f"; {count} {fault}" for fault, count in faults.most_common())
-    notes = [f"The spectra are those of {len(features)} features{faulty}."]
+    notes = [f"Read {len(features)} features from the spectra{faulty}."]
     if count := sum("other_ions" in feature.metadata for feature in features):
         notes.append(f"{count} features have spectra of several adducts; one adduct of each is used.")
     if count := sum(feature.polarity == -polarity != 0 for feature in features):
@@ -88,12 +96,11 @@ def _describe(table: FeatureTable, roles: list[str]) -> str:
     return ", ".join(parts)
 
 
-def _join(features: list[Feature], table: FeatureTable) -> tuple[str, np.ndarray]:
+def _join(features: list[Feature], precursors: np.ndarray, table: FeatureTable) -> tuple[str, np.ndarray]:
     """Each feature's row, or -1, by the key under which most precursors agree with the table's m/z."""
-    precursors = np.array([feature.precursor_mz for feature in features])
     best, most, clash = None, 0, ""
     for how, rows in _keys(features, table):
-        wrong = (rows >= 0) & (np.abs(table.mz[rows] - precursors) > _tolerance(table))
+        wrong = _disagree(precursors, table, rows)
         right = (rows >= 0).sum() - wrong.sum()
         if wrong.sum() > right:
             at = int(wrong.argmax())
@@ -102,7 +109,7 @@ def _join(features: list[Feature], table: FeatureTable) -> tuple[str, np.ndarray
                 f"and {table.mz[rows[at]]:.4f} in the table"
             )
         elif right > most:
-            best, most = (how, rows), right
+            best, most = (how, np.where(wrong & (how == "position"), -1, rows)), right
     if best is None:
         ids = f"its ids are like {table.ids[0]!r}, those of the spectra like {features[0].id!r}" if features else ""
         if features and features[0].id in table.samples:
@@ -115,10 +122,13 @@ def _join(features: list[Feature], table: FeatureTable) -> tuple[str, np.ndarray
     return best
 
 
-def _tolerance(table: FeatureTable) -> float:
-    """A table that was saved as displayed may have lost the decimals of its m/z."""
+def _disagree(precursors: np.ndarray, table: FeatureTable, rows: np.ndarray) -> np.ndarray:
+    """Which features have another m/z than their rows. A table saved as displayed may have lost its decimals."""
     rounded = np.allclose(table.mz, table.mz.round(1), rtol=0, atol=1e-9, equal_nan=True)
-    return 0.5 + SAME_PRECURSOR if rounded else SAME_PRECURSOR
+    ions = [table.mz[rows]]
+    if table.may_be_neutral:
+        ions += [parse_adduct(name).mz(ions[0]) for name in DEFAULT_ADDUCTS]
+    return (rows >= 0) & (np.abs(ions - precursors).min(axis=0) > SAME_PRECURSOR + 0.5 * rounded)
 
 
 def _keys(features: list[Feature], table: FeatureTable) -> Iterator[tuple[str, np.ndarray]]:
@@ -142,9 +152,9 @@ def _keys(features: list[Feature], table: FeatureTable) -> Iterator[tuple[str, n
 
 
 def _bare(name: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0, and GNPS drops the FT of XCMS's ids."""
-    found = _NUMBER_IN_ID.fullmatch(name)
-    return found[1] if found else name
+    """Spreadsheets turn 007 into 7, 7.0 or 7E+00, and GNPS drops the FT of XCMS's ids."""
+    found = _NUMBER_IN_ID.fullmatch(_THOUSANDS.sub("", name))
+    return as_text(float(found[1].replace(",", "."))) if found else name
 
 
 def _nearest(features: list[Feature], table: FeatureTable) -> np.ndarray:
@@ -183,6 +193,8 @@ def _fill(features: list[Feature], table: FeatureTable, rows: np.ndarray, second
     for feature, row in zip(features, rows.tolist(), strict=True):
         if row < 0:
             continue
+        if feature.fault == "no_ms2" and math.isnan(feature.precursor_mz):
+            feature.precursor_mz = float(table.mz[row])
         if math.isnan(feature.retention_time):
             feature.retention_time = float(seconds[row])
         if math.isnan(feature.ccs):

@@ -9,7 +9,7 @@ from matchms_moleranker.reading.tables import Row, Sheet, find_position
 from matchms_moleranker.reading.text import squash
 
 IDS = ("row ID", "Alignment ID", "feature_id", "SMF_ID", "id", "Row.names", "feature", "feature name", "peak id",
-       "Compound", "compound id", "scans", "Compound Name", "name")  # fmt: skip
+       "peak", "Compound", "compound id", "scans", "Compound Name", "name")  # fmt: skip
 MZS = ("row m/z", "Average Mz", "mz", "mzmed", "PEPMASS", "precursor_mz", "exp_mass_to_charge", "mz_cf", "m/z meas.")
 MINUTES = ("row retention time", "Average Rt(min)", "Retention time (min)", "RT (min)", "rt in minutes")
 SECONDS = ("rtmed", "rt_cf", "retention_time_in_seconds", "RT (s)", "RT (sec)", "Retention time (s)", "rtinseconds")
@@ -35,6 +35,8 @@ class Layout:
     """Sample names by column."""
     certain: bool = True
     """Whether the header proves that these are samples; if not, columns of text are left out."""
+    group_counts: bool = False
+    """Whether XCMS's counts of peaks in each sample group come ahead of the samples."""
     types: dict[int, str] = field(default_factory=dict)
     """The table's own words for each sample's type or class."""
     seconds_per_unit: float | None = None
@@ -51,8 +53,8 @@ def _row_above(sheet: Sheet, *labels: str) -> Row:
 
 def _mzmine(sheet: Sheet) -> Layout | None:
     for name, form in (
-        ("MZmine (GNPS export)", r"(.+?)(?: filtered)?[ ._]Peak[ ._]{}"),
-        ("MZmine (full export)", r"datafile[:.](.+)[:.]{}"),
+        ("MZmine GNPS", r"(.+?)(?: filtered)?[ ._]Peak[ ._]{}"),
+        ("MZmine full", r"datafile[:.](.+)[:.]{}"),
     ):
         for measure in ("area", "height"):
             found = (re.fullmatch(form.format(measure), column, re.IGNORECASE) for column in sheet.header)
@@ -65,15 +67,22 @@ def _msdial(sheet: Sheet) -> Layout | None:
     if find_position(sheet.header, "Alignment ID") is None:
         return None
     classes, types, batches = (_row_above(sheet, label) for label in ("Class", "File type", "Average"))
-    last = find_position(classes, "Class") or find_position(sheet.header, "MS/MS spectrum", "MS1 isotopic spectrum")
-    if last is None:
+    label = find_position(classes, "Class")
+    last = find_position(sheet.header, "MS/MS spectrum", "MS1 isotopic spectrum")
+    if label is not None:
+        columns = [at for at in range(len(sheet.header)) if at != label and (classes[at] or types[at])]
+    elif last is not None:  # The rows above the header were deleted.
+        columns = list(range(last + 1, len(sheet.header)))
+    else:
         return None
     samples = {
-        at: name
-        for at, name in enumerate(sheet.header)
-        if at > last and name and not {squash(batches[at]), squash(types[at])} & {"average", "stdev", "na"}
+        at: sheet.header[at]
+        for at in columns
+        if sheet.header[at] and not {squash(batches[at]), squash(types[at])} & {"average", "stdev", "na"}
     }
-    return Layout("MS-DIAL", samples, types={at: f"{types[at]} {classes[at]}" for at in samples})
+    if label is None:  # Class means and deviations then show only by their repeated names.
+        samples = {at: name for at, name in samples.items() if sheet.header.count(name) == 1}
+    return Layout("MS-DIAL", samples, certain=False, types={at: f"{types[at]} {classes[at]}" for at in samples})
 
 
 def _progenesis(sheet: Sheet) -> Layout | None:
@@ -130,6 +139,7 @@ def _plain(sheet: Sheet) -> Layout:
     layout = Layout("plain", {at: name for at, name in enumerate(sheet.header) if not _describes(name)}, certain=False)
     if names & {"mzmed", "npeaks"}:
         layout.name, layout.seconds_per_unit = "XCMS", 1
+        layout.group_counts = "npeaks" in names
     elif {"featureid", "pepmass"} <= names:
         layout.name = "MetaboScape"
     elif {"compoundname", "mass", "rt"} <= names:

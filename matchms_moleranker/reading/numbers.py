@@ -22,8 +22,8 @@ def parse_numbers(cells: Sequence[str] | pa.Array, path: Path) -> np.ndarray:
     """Floats, NaN where a cell holds no number. The cells that can be read in only one way decide for the others."""
     text = pa.array(cells, pa.large_string())
     plain = pc.match_substring_regex(text, _PLAIN)
-    if pc.any(pc.match_substring_regex(text.filter(pc.invert(plain)), r"\d")).as_py():
-        text = _with_points(pc.replace_substring_regex(text, "[ '\u2019\u00a0\u202f]", ""), path)
+    if pc.any(pc.match_substring_regex(text.filter(pc.invert(plain)), r"\pN")).as_py():
+        text = _with_points(pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[ '\u2019]", ""), path)
         plain = pc.match_substring_regex(text, _PLAIN)
     return pc.if_else(plain, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 

@@ -55,12 +55,17 @@ def clean_peaks(peaks: np.ndarray) -> np.ndarray:
     return peaks[peaks[:, 0].argsort(kind="stable")]
 
 
+def merge_tolerance(mz: float | np.ndarray) -> np.ndarray:
+    """Dalton by which one ion's m/z may differ from scan to scan."""
+    return np.maximum(MERGE_DALTON, mz * MERGE_PPM * 1e-6)
+
+
 def merge_peaks(scans: list[np.ndarray]) -> np.ndarray:
     """Sum repeated scans. Peaks within the tolerance become one, at their intensity-weighted m/z."""
     scans = [scan for scan in scans if len(scan)]
     if len(scans) < 2:
         return scans[0] if scans else NO_PEAKS
     mz, intensity = clean_peaks(np.concatenate(scans)).T
-    group = np.cumsum(np.diff(mz, prepend=mz[0]) > np.maximum(MERGE_DALTON, mz * MERGE_PPM * 1e-6))
+    group = np.cumsum(np.diff(mz, prepend=mz[0]) > merge_tolerance(mz))
     total = np.bincount(group, intensity)
     return np.column_stack([np.bincount(group, mz * intensity) / total, total])

@@ -122,6 +122,8 @@ def _merge(path: Path, group: list[tuple[Feature, str]]) -> Feature:
         merged.fault, merged.detail = broken.fault, broken.detail
     elif merged.fault == "no_ms2" and len(merged.peaks):
         merged.fault = merged.detail = ""
+        if math.isnan(merged.precursor_mz):
+            merged.fault, merged.detail = "no_precursor", f"the spectrum at {first_place} has no precursor m/z"
     return merged
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -46,7 +48,10 @@ def read_candidates(path: Path) -> pd.DataFrame:
     if column is None:
         raise MoleRankerError(f"{path} has no 'feature_id' column, which says whose candidate each structure is.")
     candidates = _standard_columns(table, path)
-    candidates.insert(0, "feature_id", table[column])
+    ids = table[column].str.strip()
+    if ids.str.fullmatch(r"(\d+\.0+)?").all():  # pandas writes whole numbers so once a column has had a gap.
+        ids = ids.str.replace(r"\.0+$", "", regex=True)
+    candidates.insert(0, "feature_id", ids)
     return candidates
 
 
@@ -79,17 +84,23 @@ def _bare_list(path: Path) -> pd.DataFrame | None:
     sheet = find_sheet(path, lambda row: any(map(_LOOKS_LIKE_STRUCTURE.fullmatch, row)), depth=10)
     readings = [[sheet.header, *(row for _, row in sheet.body)]] if sheet else []
     if suffix(path) not in WORKBOOKS:
-        spaced = [line.strip().split(None, 1) for line in read_text(path).split("\n")]
+        spaced = [_words(line) for line in read_text(path).split("\n")]
         readings.insert(0, [row for row in spaced if row and not _holds_structures(row[0])])
     best, most = None, 0.0
     for rows in readings:
-        table = pd.DataFrame([row for row in rows if any(row) and not row[0].startswith("#")], dtype=str).fillna("")
+        rows = [row for row in rows if any(row) and not row[0].startswith("#")]
+        table = pd.DataFrame(dict(enumerate(zip_longest(*rows, fillvalue=""))), dtype=str)
         for at in table.columns:
-            share = np.mean([bool(_LOOKS_LIKE_STRUCTURE.fullmatch(cell)) for cell in table[at][:1000]])
-            if share >= max(most, 0.5):
+            share = fmean(bool(_LOOKS_LIKE_STRUCTURE.fullmatch(cell)) for cell in table[at][:1000])
+            if share >= 0.5 and share > most:
                 names = next((table[other] for other in table.columns if other != at), "")
                 best, most = pd.DataFrame({"smiles": table[at], "name": names}), share
     return best
+
+
+def _words(line: str) -> Row:
+    """A structure and its name, which may have spaces, or a row of cells between tabs."""
+    return [cell.strip() for cell in line.strip().split("\t")] if "\t" in line.strip() else line.strip().split(None, 1)
 
 
 def _sdf_records(text: str) -> Iterator[dict[str, str]]:

@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from matchms_moleranker.errors import MoleRankerError
@@ -39,7 +40,7 @@ class Sheet:
                     "and put quotes around text that contains the delimiter."
                 )
             row = row[:width] + [""] * (width - len(row))
-            if any(row) and row != self.header:
+            if any(row) and row != self.header and row[0] != "```":
                 yield number, row
 
     def frame(self, keep: Callable[[str], bool] | None = None) -> pd.DataFrame:
@@ -64,7 +65,7 @@ def find_sheet(path: Path, is_header: Callable[[Row], bool], depth: int | None =
         above: list[Row] = []
         for _, row in islice(rows(False), depth):
             if is_header(row):
-                found.append((sum(map(bool, row)), above, row, rows))
+                found.append(((sum(map(bool, row)), len(row)), above, row, rows))
                 break
             above.append(row)
         if found and suffix(path) in WORKBOOKS:
@@ -81,7 +82,7 @@ def find_sheet(path: Path, is_header: Callable[[Row], bool], depth: int | None =
 
 def _are_row_names(cells: Row) -> bool:
     """R writes no name above its row names."""
-    return len(set(cells)) == len(cells) and all(cell[-1:].isdigit() and cell.isalnum() for cell in cells)
+    return len(set(cells)) == len(cells) and all(cell[-1:].isdigit() and " " not in cell for cell in cells)
 
 
 def _readings(path: Path) -> Iterator[Callable[[bool], Rows]]:
@@ -95,7 +96,7 @@ def _readings(path: Path) -> Iterator[Callable[[bool], Rows]]:
         with reading(path, CalamineError):
             book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
             for name in book.sheet_names:
-                cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield _replay([list(map(as_text, row)) for row in cells])
     else:
         lines = read_text(path).split("\n")
@@ -113,18 +114,20 @@ def _splitter(path: Path, lines: list[str], delimiter: str) -> Callable[[bool], 
         reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
         start = 1
         for row in reader:
-            if strict and reader.line_num > start and any(delimiter in line for line in _swallowed(row, delimiter)):
-                raise MoleRankerError(f"Line {start} of {path} opens a quotation mark that it does not close.")
+            if strict and reader.line_num > start:
+                _check_quotes(path, lines[start - 1 : reader.line_num], delimiter, start)
             yield start, list(map(str.strip, row))
             start = reader.line_num + 1
 
     return rows
 
 
-def _swallowed(row: Row, delimiter: str) -> Iterable[str]:
-    """Whole rows inside a quoted cell, which an unclosed quote leaves there."""
-    inner = [line for cell in row for line in cell.split("\n")[1:] if line]
-    return [line for line in inner if line.count(delimiter) >= max(len(row) - 1, 1)]
+def _check_quotes(path: Path, lines: list[str], delimiter: str, number: int) -> None:
+    """A cell may span lines, but a stray quotation mark must not swallow the rows below it."""
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        raise MoleRankerError(f"Line {number} of {path} opens a quotation mark that it does not close.") from None
 
 
 def read_parquet(path: Path, keep: Callable[[str], bool] | None = None) -> pd.DataFrame:
@@ -135,8 +138,10 @@ def read_parquet(path: Path, keep: Callable[[str], bool] | None = None) -> pd.Da
         table = file.read([name for name in names if keep is None or keep(name)])
         columns = {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if pa.types.is_nested(column.type) or pa.types.is_floating(column.type):
+            if pa.types.is_nested(column.type):
                 column = pa.array(map(as_text, column.to_pylist()), pa.string())
+            elif pa.types.is_floating(column.type):
+                column = pc.if_else(pc.is_nan(column), None, column)
             columns[name] = column.cast(pa.large_string()).fill_null("")
         return pa.table(columns).to_pandas()
 

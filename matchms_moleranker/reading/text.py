@@ -15,6 +15,8 @@ from charset_normalizer import from_bytes
 from matchms_moleranker.errors import MoleRankerError
 
 MISSING = frozenset({"", "-", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "unknown", "nd", "n.d."})
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+"""In order of preference: SMILES and peak lists are in no language that a guess could go by."""
 
 
 def suffix(path: Path) -> str:
@@ -25,11 +27,12 @@ def suffix(path: Path) -> str:
 @contextmanager
 def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
     """Turn the system's errors, and a parser's ``faults``, into a sentence that names the file."""
+    faults += (OSError, EOFError, zlib.error, zipfile.BadZipFile)
     try:
         yield
     except FileNotFoundError:
         raise MoleRankerError(f"{path} does not exist.") from None
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, *faults) as error:
+    except faults as error:
         cause = getattr(error, "strerror", None) or " ".join(str(error).split())
         raise MoleRankerError(f"{path} cannot be read: {cause.rstrip('.')}.") from error
 
@@ -49,8 +52,8 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """The file's text, with ``\\n`` line ends and no byte-order marks."""
-    encodings = ["utf_8", "utf_16", "cp1252", "latin_1"]
-    match = from_bytes(read_bytes(path), cp_isolation=encodings, threshold=100, preemptive_behaviour=False).best()
+    matches = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     text = io.IncrementalNewlineDecoder(None, translate=True).decode(str(match), final=True)
     if match is None or "\0" in text[:4096]:
         raise MoleRankerError(f"{path} is not a text file; export it in one of the formats in docs/inputs.md.")

@@ -10,6 +10,8 @@ from matchms_moleranker.reading.text import squash
 Lines = dict[int, str]
 
 _PEAK_START = frozenset("0123456789.(")
+_FIELD = re.compile(r"\w+=")
+_TWO_NUMBERS = re.compile(r"[\d.,]+\s+[\d.]")
 _SIRIUS_KEYS = {"compound": "feature_id", "parentmass": "precursor_mz", "ionization": "adduct", "rt": "retention_time"}
 _MASSBANK_GROUPS = ("AC$MASS_SPECTROMETRY", "AC$CHROMATOGRAPHY", "MS$FOCUSED_ION", "CH$LINK")
 
@@ -45,7 +47,7 @@ def parse_mgf(text: str) -> list[Record]:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line[0] in "#;!/":
             continue
-        if inside and line[0] in _PEAK_START and "=" not in line:
+        if inside and line[0] in _PEAK_START and ("=" not in line or not _FIELD.match(line)):
             peaks[number] = line
             continue
         key, equals, value = line.partition("=")
@@ -63,13 +65,13 @@ def parse_mgf(text: str) -> list[Record]:
                 header[key.strip().lower()] = value.strip()
         elif equals and (inside or not entries):
             header[key.strip().lower()] = value.strip()
-        elif inside and (peaks or line[0] in "+-"):
+        elif inside and (peaks or ":" not in line):
             peaks[number] = line
     return [entry.finish() for entry in entries]
 
 
 def parse_msp(text: str) -> list[Record]:
-    """A record ends where a field follows its peaks, since blank lines may be missing or doubled."""
+    """MAT files have several peak lists in a record. Blank lines between records may be missing or doubled."""
     entries: list[_Entry] = []
     peaks: Lines | None = None
     ms1 = gap = False
@@ -83,13 +85,12 @@ def parse_msp(text: str) -> list[Record]:
         key, colon, value = line.partition(":")
         key, word, value = key.strip().lower(), squash(key), value.strip()
         if not colon:
-            if entries and line[0] in _PEAK_START and gap is False and _looks_like_peak(line):
-                peaks = entries[-1].scan()
+            if entries and peaks is None and _TWO_NUMBERS.match(line):  # Num Peaks is missing.
+                peaks, gap = entries[-1].scan(ms1), False
             if peaks is not None and not gap:
                 peaks[number] = line
             continue
-        goes_on = word in ("mstype", "numpeaks") and not gap
-        if not entries or (peaks is not None and not goes_on) or (word == "name" and key in entries[-1].header):
+        if not entries or _begins_record(entries[-1], key, after_peaks=peaks is not None, after_gap=gap):
             entries.append(_Entry(number))
             ms1 = False
         peaks, gap = None, False
@@ -106,8 +107,12 @@ def parse_msp(text: str) -> list[Record]:
     return [entry.finish() for entry in entries if entry.scans or len(entry.header) > 1]
 
 
-def _looks_like_peak(line: str) -> bool:
-    return bool(re.match(r"[\d.,]+\s+[\d.]", line))
+def _begins_record(entry: _Entry, key: str, after_peaks: bool, after_gap: bool) -> bool:
+    if squash(key) in ("mstype", "numpeaks"):
+        return False
+    if after_peaks:
+        return after_gap or key == "name" or key in entry.header
+    return key in entry.header and (key == "name" or (after_gap and key == next(iter(entry.header))))
 
 
 def parse_sirius(text: str) -> list[Record]:
