@@ -42,7 +42,7 @@ ACTIONS = {
     "open_feature": "goTo(listing.rows[(i * 97) % listing.rows.length])",
     "scroll": "byId('viewport').scrollTop = i * 5000; drawRows()",
     "sort": "sortBy(COLUMNS[i % COLUMNS.length])",
-    "search_all_ranks": "byId('all-ranks').checked = true; byId('search').value = ['acid', 'ol', '301.1'][i % 3]; filterRows()",
+    "search_all_ranks": "byId('all-ranks').checked = true; byId('search').value = ['acid', 'ol'][i % 2]; filterRows()",
 }
 
 
@@ -139,17 +139,17 @@ def measure(count: int, samples: int) -> dict[str, object]:
     writing: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder, browser_page(1000) as page:
         with memory_growth(writing):
-            start = time.thread_time()
+            start = time.process_time()
             write_outputs(annotation, Path(folder))
-            writing["write_cpu_s"] = round(time.thread_time() - start, 2)
+            writing["write_cpu_s"] = round(time.process_time() - start, 2)
         sizes = {path.name: round(path.stat().st_size / 1e6, 2) for path in sorted(Path(folder).iterdir())}
         start = time.perf_counter()
         open_report(page, Path(folder) / "report.html")
         load = round(time.perf_counter() - start, 2)
         responses = {}
         for name, action in ACTIONS.items():
-            # Reading a size forces the browser to lay the page out.
-            timed = f"i => {{ const t = performance.now(); {action}; document.body.offsetHeight; return performance.now() - t }}"
+            action += "; document.body.offsetHeight"  # reading a size makes the browser lay the page out
+            timed = f"i => {{ const start = performance.now(); {action}; return performance.now() - start }}"
             times = [page.evaluate(timed, i) for i in range(42)]
             responses[name] = {"median": round(statistics.median(times)), "slowest": round(max(times))}
     return {"features": count, "samples": samples, **writing, "mb": sizes, "load_s": load, "response_ms": responses}

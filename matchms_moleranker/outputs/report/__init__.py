@@ -10,8 +10,8 @@ from string import Template
 from matchms_moleranker.outputs.report.payload import pack
 from matchms_moleranker.results import Annotation
 
-SCRIPTS = ("dom", "data", "smiles", "rings", "layout", "structure", "spectrum", "context", "detail", "overview", "table",
-           "main")  # fmt: skip
+SCRIPTS = ("dom", "data", "smiles", "rings", "layout", "structure", "spectrum", "context", "detail", "overview",
+           "table", "main")  # fmt: skip
 
 
 def write_report(annotation: Annotation, path: Path) -> None:

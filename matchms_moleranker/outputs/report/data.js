@@ -1,14 +1,23 @@
 // The run, unpacked into columns (payload.py names them). Features, hits, peaks and fragments are row numbers.
 
-const ARRAY_TYPES = { uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array };
-const LIKELY = 0.8, POSSIBLE = 0.5;
+const ARRAY_TYPES = {
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+const LIKELY = 0.8,
+  POSSIBLE = 0.5;
 const BLANK_FOLD = 3;
 const data = {};
 
 async function unpack([kind, packed]) {
-  const text = atob(packed), bytes = new Uint8Array(text.length);
+  const text = atob(packed),
+    bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  const inflater = new DecompressionStream("deflate"), writer = inflater.writable.getWriter();
+  const inflater = new DecompressionStream("deflate"),
+    writer = inflater.writable.getWriter();
   writer.write(bytes);
   writer.close();
   const buffer = await new Response(inflater.readable).arrayBuffer();
@@ -44,7 +53,8 @@ const inchikeyOf = (hit) => data.inchikeys[data.inchikey[hit]] ?? "";
 const nameOf = (hit) => data.names[data.name[hit]] || (hit >= 0 ? `Unnamed ${formulaOf(hit)}` : "");
 const labelOf = (feature) => nameOf(data.best[feature]) || inWords(data.status[feature]);
 const bandOf = (p) => (p >= LIKELY ? "likely" : p >= POSSIBLE ? "possible" : p >= 0 ? "unsure" : "unranked");
-const isBackground = (feature) => data.blankMean?.[feature] > 0 && data.sampleMean[feature] < BLANK_FOLD * data.blankMean[feature];
+const isBackground = (feature) =>
+  data.blankMean?.[feature] > 0 && data.sampleMean[feature] < BLANK_FOLD * data.blankMean[feature];
 
 const probabilityBar = (p) =>
   html("span", { class: `probability ${bandOf(p)}`, style: `--share:${100 * (p || 0)}%` }, percent(p));

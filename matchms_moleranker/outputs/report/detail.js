@@ -1,10 +1,11 @@
 // One feature: its candidates, the evidence for them, and the panels that depend on the chosen one.
 
-const CARDS_AT_FIRST = 4, EVIDENCE_ROWS_AT_FIRST = 5;
+const CARDS_AT_FIRST = 4,
+  EVIDENCE_ROWS_AT_FIRST = 5;
 const EVIDENCE_HELP = {
   fragmentation: "How well the structure's fragments explain the peaks",
   fingerprint: "Agreement with the substructures predicted from the spectrum",
-  formula: "How well the molecular formula explains the peaks",
+  formula_fit: "How well the molecular formula explains the peaks",
   mass: "Precursor mass error",
   adduct_prior: "How usual the adduct is",
   isotopes: "Agreement with the MS1 isotope pattern",
@@ -16,37 +17,88 @@ const EVIDENCE_HELP = {
 };
 
 function showFeature(feature, hit = data.best[feature], expanded = false) {
-  const hits = data.hitsOf(feature), choose = (chosen, all = expanded) => showFeature(feature, chosen, all);
+  const hits = data.hitsOf(feature),
+    choose = (chosen, all = expanded) => showFeature(feature, chosen, all);
   const facts = [
-    ["m/z", fixed(data.mz[feature], 4), ""], ["RT", fixed(data.rt[feature], 2), " min"], ["CCS", fixed(data.ccs[feature], 1), " Å²"],
-  ].filter(([, value]) => value).map(([name, value, unit]) => html("span", {}, `${name} `, html("b", {}, value), unit));
+    ["m/z", fixed(data.mz[feature], 4), ""],
+    ["RT", fixed(data.rt[feature], 2), " min"],
+    ["CCS", fixed(data.ccs[feature], 1), " Å²"],
+  ]
+    .filter(([, value]) => value)
+    .map(([name, value, unit]) => html("span", {}, `${name} `, html("b", {}, value), unit));
   const fault = [inWords(data.status[feature]), data.detail[feature]].filter(Boolean).join(": ");
-  fill(byId("detail"),
-    html("header", {}, html("h2", {}, `Feature ${data.id[feature]}`), facts,
-      isBackground(feature) && html("span", { class: "warning" }, `under ${BLANK_FOLD} × the blanks`)),
-    hits.length ? candidatePanel(feature, hits, hit, expanded, choose) : panel("fault", "Not ranked", "", html("p", {}, fault)),
+  fill(
+    byId("detail"),
+    html(
+      "header",
+      {},
+      html("h2", {}, `Feature ${data.id[feature]}`),
+      facts,
+      isBackground(feature) && html("span", { class: "warning" }, `under ${BLANK_FOLD} × the blanks`),
+    ),
+    hits.length
+      ? candidatePanel(feature, hits, hit, expanded, choose)
+      : panel("fault", "Not ranked", "", html("p", {}, fault)),
     hits.length > 0 && data.detail[feature] !== "" && note(data.detail[feature]),
     spectrumPanel(feature, hit),
     hits.length > 0 && evidencePanel(expanded ? hits : hits.slice(0, EVIDENCE_ROWS_AT_FIRST), hit, choose),
     abundancePanel(feature),
-    neighbourPanel(feature));
+    neighbourPanel(feature),
+  );
 }
 
 function candidatePanel(feature, hits, chosen, expanded, choose) {
   const rest = Math.max(0, 1 - sum(hits.map((hit) => data.probability[hit])));
   const all = expanded || chosen >= hits[0] + CARDS_AT_FIRST;
-  const card = (hit) => html("button", { class: "card", "aria-pressed": String(hit === chosen), onclick: () => choose(hit) },
-    html("div", { class: "line" }, html("span", { class: "rank" }, data.rank[hit]), html("b", { title: nameOf(hit) }, nameOf(hit)), probabilityBar(data.probability[hit])),
-    drawStructure(smilesOf(hit)),
-    html("span", { class: "note" }, [formulaText(formulaOf(hit)), adductOf(hit), Number.isFinite(data.ppm[hit]) && `${signed(data.ppm[hit], 1)} ppm`].filter(Boolean).join(" · ")));
+  const card = (hit) =>
+    html(
+      "button",
+      { class: "card", "aria-pressed": String(hit === chosen), onclick: () => choose(hit) },
+      html(
+        "div",
+        { class: "line" },
+        html("span", { class: "rank" }, data.rank[hit]),
+        html("b", { title: nameOf(hit) }, nameOf(hit)),
+        probabilityBar(data.probability[hit]),
+      ),
+      drawStructure(smilesOf(hit)),
+      html(
+        "span",
+        { class: "note" },
+        [
+          formulaText(formulaOf(hit)),
+          adductOf(hit),
+          Number.isFinite(data.ppm[hit]) && `${signed(data.ppm[hit], 1)} ppm`,
+        ]
+          .filter(Boolean)
+          .join(" · "),
+      ),
+    );
   const summary = [
-    data.searched[feature] > hits.length ? `the best ${hits.length} of ${counted(data.searched[feature])}` : counted(hits.length, "structure"),
-    "; none of these: ", html("b", { id: "none-of-these" }, percent(rest)),
-    hits.length > CARDS_AT_FIRST && html("button", { class: "more", onclick: () => choose(all ? hits[0] : chosen, !all) }, all ? "Show fewer" : `Show all ${hits.length}`),
+    data.searched[feature] > hits.length
+      ? `the best ${hits.length} of ${counted(data.searched[feature])}`
+      : counted(hits.length, "structure"),
+    "; none of these: ",
+    html("b", { id: "none-of-these" }, percent(rest)),
+    hits.length > CARDS_AT_FIRST &&
+      html(
+        "button",
+        { class: "more", onclick: () => choose(all ? hits[0] : chosen, !all) },
+        all ? "Show fewer" : `Show all ${hits.length}`,
+      ),
   ];
-  return panel("candidates", "Candidates", summary,
+  return panel(
+    "candidates",
+    "Candidates",
+    summary,
     html("div", { class: "cards" }, (all ? hits : hits.slice(0, CARDS_AT_FIRST)).map(card)),
-    html("p", { class: "identifiers" }, html("b", {}, nameOf(chosen)), [inchikeyOf(chosen), smilesOf(chosen)].filter(Boolean).map((text) => html("code", {}, text))));
+    html(
+      "p",
+      { class: "identifiers" },
+      html("b", {}, nameOf(chosen)),
+      [inchikeyOf(chosen), smilesOf(chosen)].filter(Boolean).map((text) => html("code", {}, text)),
+    ),
+  );
 }
 
 /** Only differences between candidates decide the ranking, so cells are shaded against their column's mean. */
@@ -57,13 +109,39 @@ function evidencePanel(hits, chosen, choose) {
     const shade = `background:rgb(var(${lead > 0 ? "--for" : "--against"})/${Math.min(0.55, Math.abs(lead) / 5).toFixed(2)})`;
     return html("td", { class: "number", style: shade }, signed(values[hit], 1));
   };
-  return panel("evidence", "Evidence", "shares of the score in natural-log odds; blue favours a candidate over its rivals, orange counts against it",
-    html("div", { class: "scroll" }, html("table", {},
-      html("tr", {}, html("th", {}, "Candidate"),
-        used.map((kind) => html("th", { class: "number", title: EVIDENCE_HELP[data.evidenceNames[kind]] }, inWords(data.evidenceNames[kind]))),
-        html("th", { class: "number" }, "Score")),
-      hits.map((hit) => html("tr", { class: hit === chosen ? "link chosen" : "link", onclick: () => choose(hit) },
-        html("td", { title: nameOf(hit) }, html("span", { class: "rank" }, data.rank[hit]), nameOf(hit)),
-        used.map((kind) => cell(data.evidence[kind], hit)),
-        html("td", { class: "number" }, html("b", {}, fixed(data.score[hit], 1))))))));
+  return panel(
+    "evidence",
+    "Evidence",
+    "shares of the score in natural-log odds; blue favours a candidate over its rivals, orange counts against it",
+    html(
+      "div",
+      { class: "scroll" },
+      html(
+        "table",
+        {},
+        html(
+          "tr",
+          {},
+          html("th", {}, "Candidate"),
+          used.map((kind) =>
+            html(
+              "th",
+              { class: "number", title: EVIDENCE_HELP[data.evidenceNames[kind]] },
+              inWords(data.evidenceNames[kind]),
+            ),
+          ),
+          html("th", { class: "number" }, "Score"),
+        ),
+        hits.map((hit) =>
+          html(
+            "tr",
+            { class: hit === chosen ? "link chosen" : "link", onclick: () => choose(hit) },
+            html("td", { title: nameOf(hit) }, html("span", { class: "rank" }, data.rank[hit]), nameOf(hit)),
+            used.map((kind) => cell(data.evidence[kind], hit)),
+            html("td", { class: "number" }, html("b", {}, fixed(data.score[hit], 1))),
+          ),
+        ),
+      ),
+    ),
+  );
 }

@@ -29,11 +29,18 @@ function build(element, attributes, children) {
 }
 
 const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
-const svg = (tag, attributes, ...children) => build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const byId = (id) => document.getElementById(id);
 
-const fixed = (value, decimals) => (Number.isFinite(value) ? value.toFixed(decimals).replace(/^-(?=[0.]*$)/, "").replace("-", "−") : "");
-const signed = (value, decimals) => (value > 0 ? "+" : "") + fixed(value, decimals);
+const fixed = (value, decimals) =>
+  Number.isFinite(value)
+    ? value
+        .toFixed(decimals)
+        .replace(/^-(?=[0.]*$)/, "")
+        .replace("-", "−")
+    : "";
+const signed = (value, decimals) => (value >= 0.5 * 10 ** -decimals ? "+" : "") + fixed(value, decimals);
 const counted = (count, noun = "") => `${count.toLocaleString("en")} ${noun}${noun && count !== 1 ? "s" : ""}`.trim();
 const percent = (p) => (!Number.isFinite(p) ? "" : p < 0.005 ? "<1%" : p >= 0.995 ? ">99%" : `${Math.round(100 * p)}%`);
 const roughly = (value) => (value > 0 ? value.toExponential(1).replace("e+", "e") : value === 0 ? "0" : "");
@@ -45,7 +52,9 @@ const panel = (id, title, aside, ...content) =>
 
 /** Round values between `low` and `high`, about `count` of them. */
 function ticks(low, high, count) {
-  const rough = (high - low) / count, decade = 10 ** Math.floor(Math.log10(rough));
-  const size = decade * [1, 2, 5, 10].find((multiple) => multiple * decade >= rough), first = Math.ceil(low / size);
+  const rough = (high - low) / count,
+    decade = 10 ** Math.floor(Math.log10(rough));
+  const size = decade * [1, 2, 5, 10].find((multiple) => multiple * decade >= rough),
+    first = Math.ceil(low / size);
   return range(Math.floor(high / size) - first + 1, first).map((i) => Number((i * size).toPrecision(10)));
 }

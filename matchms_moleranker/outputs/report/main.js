@@ -20,7 +20,8 @@ function followAddress() {
 }
 
 function onKey(event) {
-  const searching = event.target === byId("search"), move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  const searching = event.target === byId("search"),
+    move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (byId("run").open || event.altKey || event.ctrlKey || event.metaKey) return;
   if (event.key === "/" && !searching) byId("search").select();
   else if (move || (event.key === "Enter" && searching)) {
@@ -30,15 +31,20 @@ function onKey(event) {
   event.preventDefault();
 }
 
-loadData().then(() => {
-  showOverview();
-  setUpTable();
-  fill(byId("detail"), note("This run has no features."));
-  followAddress();
-  onhashchange = followAddress;
-  onkeydown = onKey;
-  document.body.dataset.ready = "";
-}).catch((error) => {
-  fill(byId("detail"), note(`This report cannot be shown (${error.message}). It needs a browser from 2023 or later.`));
-  throw error;
-});
+loadData()
+  .then(() => {
+    showOverview();
+    setUpTable();
+    fill(byId("detail"), note("This run has no features."));
+    followAddress();
+    onhashchange = followAddress;
+    onkeydown = onKey;
+    document.body.dataset.ready = "";
+  })
+  .catch((error) => {
+    fill(
+      byId("detail"),
+      note(`This report cannot be shown (${error.message}). It needs a browser from 2023 or later.`),
+    );
+    throw error;
+  });

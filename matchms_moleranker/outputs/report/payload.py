@@ -123,7 +123,7 @@ def _abundances(table: Abundances) -> Columns:
     roles = np.array(table.roles, str)
     steps = np.zeros(table.values.shape, np.uint8)
     highest, sample_mean, blank_mean = np.zeros((3, len(steps)), np.float32)
-    for rows in batches(*steps.shape):
+    for rows in batches(len(steps), len(roles)):
         values = np.nan_to_num(table.values[rows], posinf=0).clip(0)
         highest[rows] = values.max(axis=1, initial=0)
         with np.errstate(all="ignore"):

@@ -4,8 +4,21 @@ const SMILES_TOKEN = /\[[^\]]*\]|Br|Cl|%\(\d+\)|%\d\d|->|<-|./g;
 const BRACKET_ATOM = /^\[(\d*)([A-Z][a-z]?|[a-z]{1,2}|\*)(?:@(?:@|[A-Z]{2}\d+)?)?(H\d*)?([+-]\d+|\++|-+)?(?::\d+)?\]$/;
 const BOND_ORDERS = { "-": 1, "/": 1, "\\": 1, ":": 1, "~": 1, "->": 1, "<-": 1, "=": 2, "#": 3, $: 3 };
 const VALENCES = {
-  B: [3], C: [4], N: [3, 5], O: [2], P: [3, 5], S: [2, 4, 6], F: [1], Cl: [1], Br: [1], I: [1],
-  As: [3, 5], Se: [2, 4, 6], Te: [2, 4, 6], Si: [4], "*": [0],
+  B: [3],
+  C: [4],
+  N: [3, 5],
+  O: [2],
+  P: [3, 5],
+  S: [2, 4, 6],
+  F: [1],
+  Cl: [1],
+  Br: [1],
+  I: [1],
+  As: [3, 5],
+  Se: [2, 4, 6],
+  Te: [2, 4, 6],
+  Si: [4],
+  "*": [0],
 };
 
 function parseAtom(token) {
@@ -15,21 +28,30 @@ function parseAtom(token) {
   const element = symbol[0].toUpperCase() + symbol.slice(1);
   if (token[0] !== "[" && !VALENCES[element]) throw new Error(`unknown atom ${token}`);
   return {
-    element, isotope,
+    element,
+    isotope,
     aromatic: symbol !== element,
     hydrogens: token[0] !== "[" ? null : hydrogens ? Number(hydrogens.slice(1) || 1) : 0,
     charge: (sign[0] === "-" ? -1 : 1) * (Number(sign.slice(1)) || sign.length),
     bonds: [],
+    neighbours: [],
+    index: 0,
+    x: NaN,
+    y: NaN,
   };
 }
 
 /** Returns {atoms, bonds}. Atoms know their `index`, `bonds` and `neighbours`; bonds have atoms `a` and `b`. */
 function parseSmiles(smiles) {
-  const atoms = [], bonds = [], branches = [], open = new Map();
-  let previous = null, symbol = "";
+  const atoms = [],
+    bonds = [],
+    branches = [],
+    open = new Map();
+  let previous = null,
+    symbol = "";
   const connect = (a, b, written) => {
     const slope = { "/": 1, "\\": -1 }[written] ?? 0;
-    const bond = { a, b, order: BOND_ORDERS[written] ?? 1, slope };
+    const bond = { a, b, order: BOND_ORDERS[written] ?? 1, slope, inRing: false, geometry: null };
     bonds.push(bond);
     a.bonds.push(bond);
     b.bonds.push(bond);
@@ -43,7 +65,8 @@ function parseSmiles(smiles) {
     else if (token === ")") previous = branches.pop();
     else if (token === ".") previous = null;
     else if (/^[%\d]/.test(token)) {
-      const label = Number(token.replace(/\D/g, "")), first = open.get(label);
+      const label = Number(token.replace(/\D/g, "")),
+        first = open.get(label);
       if (!open.delete(label)) open.set(label, { atom: previous, symbol });
       else if (symbol) connect(previous, first.atom, symbol);
       else connect(first.atom, previous, first.symbol);
@@ -74,7 +97,10 @@ function readGeometry(bond) {
     const marked = others.find((other) => other.slope);
     const heavy = others.find((other) => !isPlainHydrogen(otherEnd(other, end)));
     if (!marked || !heavy) return null;
-    return { atom: otherEnd(heavy, end), side: marked.slope * (marked.a === end ? 1 : -1) * (heavy === marked ? 1 : -1) };
+    return {
+      atom: otherEnd(heavy, end),
+      side: marked.slope * (marked.a === end ? 1 : -1) * (heavy === marked ? 1 : -1),
+    };
   });
   if (first && second) bond.geometry = { from: first.atom, to: second.atom, cis: first.side === second.side };
 }
@@ -84,7 +110,8 @@ function withoutHydrogens(allAtoms, allBonds) {
   const kept = (bond) => !dropped.has(bond.a) && !dropped.has(bond.b);
   const atoms = allAtoms.filter((atom) => !dropped.has(atom));
   atoms.forEach((atom, index) => {
-    const bonds = atom.bonds.filter(kept), lost = atom.bonds.length - bonds.length;
+    const bonds = atom.bonds.filter(kept),
+      lost = atom.bonds.length - bonds.length;
     if (atom.hydrogens !== null || (lost && atom.aromatic)) atom.hydrogens += lost;
     Object.assign(atom, { index, bonds, neighbours: bonds.map((bond) => otherEnd(bond, atom)) });
   });
@@ -107,13 +134,16 @@ function kekulise(molecule) {
   const pair = () => {
     if (!waiting.size) return true;
     const atom = least([...waiting], (each) => choices(each).length);
-    return steps-- > 0 && choices(atom).some((bond) => {
-      waiting.delete(bond.a);
-      waiting.delete(bond.b);
-      if (pair()) return (bond.order = 2);
-      waiting.add(bond.a).add(bond.b);
-      return false;
-    });
+    return (
+      steps-- > 0 &&
+      choices(atom).some((bond) => {
+        waiting.delete(bond.a);
+        waiting.delete(bond.b);
+        if (pair()) return (bond.order = 2);
+        waiting.add(bond.a).add(bond.b);
+        return false;
+      })
+    );
   };
   if (!pair()) throw new Error("no Kekulé form");
 }

@@ -1,0 +1,87 @@
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from matchms_moleranker.outputs import write_outputs
+from matchms_moleranker.results import CANDIDATE_COLUMNS, Annotation
+from matchms_moleranker.study import Abundances, Feature, Study
+
+MARKUP = "</script><script>alert(1)</script><!-- $style &amp;"
+ODD_ID = 'a "b" <c>&é,#1'
+CAFFEINE, ASPIRIN = "Cn1cnc2c1c(=O)n(C)c(=O)n2C", "[H]OC(=O)c1ccccc1OC(C)=O"
+
+
+@pytest.fixture(scope="session")
+def annotation():
+    """Five features, with awkward names and ids; the hits are not in the order of the features."""
+    peaks = np.array([[110.0713, 20.0], [138.0662, 100.0], [195.0877, 50.0]])
+    features = [
+        Feature("007", 195.0877, peaks, polarity=1, retention_time=120.0, ccs=141.2),
+        Feature("no peaks", 300.1, fault="no_ms2", detail="Line 12 has no peaks."),
+        Feature(ODD_ID, 179.0350, np.array([[93.0346, 1e12], [137.0244, 1e-7]])),
+        Feature("4", peaks=peaks, fault="no_precursor"),
+        Feature("5", 812.5, peaks, polarity=1, charge=2, retention_time=300.0),
+    ]
+    candidates = pd.DataFrame(
+        [
+            (ODD_ID, 1, 1.0, 0.3, ASPIRIN, "BSYNRYMUTXBXSQ-UHFFFAOYSA-N", MARKUP, "C9H8O4", "[M-H]-", -0.1, 1.0, 0.0),
+            ("007", 1, 3.5, 0.85, CAFFEINE, "RYYVLZVUVIJVGH-UHFFFAOYSA-N", "=1+1", "C8H10N4O2", "[M+H]+", 0.3,
+             4.0, -0.5),
+            ("007", 2, -1.0, 0.04, "CCCn1cnc2c1c(=O)[nH]c(=O)[nH]2", "", "iso|mer\tof\nit", "C8H10N4O2", "[M+H]+",
+             0.3, 1.0, -2.0),
+            ("007", 3, -1.0, 1e-9, "not a SMILES", None, None, "C8H10N4O2", "[M+H]+", 0.3, 1.0, -2.0),
+            (ODD_ID, 2, 0.9, 0.27, "OC(=O)C=Cc1ccc(O)c(O)c1", "", "caffeic|acid", "C9H8O4", "[M-H]-", -0.1, 0.9, 0.0),
+        ],
+        columns=[*CANDIDATE_COLUMNS, "mass_error_ppm", "fragmentation", "a_plugin"],
+    )  # fmt: skip
+    table = pd.DataFrame(
+        {
+            "feature_id": [feature.id for feature in features],
+            "status": ["ranked", "no_ms2", "ranked", "no_precursor", "no_candidates"],
+            "detail": [feature.detail for feature in features],
+            "precursor_mz": [feature.precursor_mz for feature in features],
+            "retention_time": [feature.retention_time for feature in features],
+            "candidates": [40, 0, 2, 0, 0],
+        }
+    ).merge(candidates.loc[candidates["rank"] == 1, CANDIDATE_COLUMNS].drop(columns="rank"), how="left")
+    edges = pd.DataFrame(
+        [("007", ODD_ID, "spectral", 0.75), ("007", ODD_ID, "cooccurrence", 0.5), ("5", "007", "ion_identity", 1.0)],
+        columns=["source", "target", "relation", "weight"],
+    )
+    fragments = pd.DataFrame(
+        [(ODD_ID, 1, 93.0346, "C6H5O-", [3, 4, 5, 6, 7, 8, 9]),
+         ("007", 1, 138.0662, "C6H8N3O+", [0, 1, 2, 3, 4, 5, 6, 7, 12, 13])],
+        columns=["feature_id", "rank", "mz", "ion", "atoms"],
+    )  # fmt: skip
+    values = [[100, 300, math.nan], [5, 5, 4], [2e12, 1e-8, 0], [1, 2, 0], [math.nan] * 3]
+    abundances = Abundances(np.array(values, np.float32), ["=2+2", MARKUP, "blank 1"], ["sample", "sample", "blank"])
+    run = {
+        "inputs": {"spectra": Path("in.mgf")},
+        "settings": {"ppm": math.nan},
+        "models": {"m": "abc"},
+        "notes": [MARKUP],
+    }
+    return Annotation(Study(features, abundances), table, candidates, edges, fragments, run)
+
+
+@pytest.fixture(scope="session")
+def results(annotation, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    write_outputs(annotation, folder)
+    return folder
+
+
+@pytest.fixture(scope="session", params=[[], [1], [4]], ids=["no features", "no peaks", "no candidates"])
+def bare_results(annotation, request, tmp_path_factory):
+    """The folder of a run with no hits, edges or abundances, and its number of features."""
+    empty = {
+        name: pd.DataFrame(columns=getattr(annotation, name).columns) for name in ("candidates", "edges", "fragments")
+    }
+    study = Study([annotation.study.features[row] for row in request.param])
+    folder = tmp_path_factory.mktemp("bare")
+    write_outputs(replace(annotation, study=study, features=annotation.features.iloc[request.param], **empty), folder)
+    return folder, len(request.param)

@@ -1,0 +1,95 @@
+import csv
+import json
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from matchms.importing import load_from_mgf
+
+from matchms_moleranker.outputs import cells, write_outputs
+
+
+def read(path):
+    separator = "\t" if path.suffix == ".tsv" else ","
+    return pd.read_csv(path, sep=separator, dtype=dict.fromkeys(["feature_id", "source", "target", "ID1", "ID2"], str))
+
+
+@pytest.mark.parametrize("name", ["features", "candidates", "edges"])
+def test_tables_hold_the_annotation(annotation, results, name):
+    table, expected = read(results / f"{name}.tsv"), getattr(annotation, name)
+    assert list(table) == list(expected)
+    for column in expected:
+        if pd.api.types.is_numeric_dtype(expected[column]):
+            np.testing.assert_allclose(table[column], expected[column], rtol=1e-6)
+        else:
+            assert table[column].fillna("").tolist() == expected[column].fillna("").replace("=1+1", "'=1+1").tolist()
+
+
+def test_no_cell_is_a_formula(results):
+    for path in [*results.glob("*.?sv"), results / "annotations.mztab"]:
+        with path.open(newline="", encoding="utf-8") as file:
+            rows = csv.reader(file, delimiter="," if path.suffix == ".csv" else "\t")
+            assert not [cell for row in rows for cell in row if cell.startswith("=")], path.name
+
+
+def test_graphml_is_keyed_on_the_ids(annotation, results):
+    graph = nx.read_graphml(results / "network.graphml")
+    ids = annotation.features["feature_id"].tolist()
+    assert list(graph) == ids
+    assert [graph.nodes[ids[row]]["compound_name"] for row in (0, 2)] == annotation.features["name"][[0, 2]].tolist()
+    assert graph.nodes["007"]["probability"] == 0.85
+    assert graph.nodes["4"] == {"feature_id": "4", "status": "no_precursor"}
+    assert {edge["relation"]: edge["weight"] for edge in graph["007"][ids[2]].values()} == {
+        "spectral": 0.75,
+        "cooccurrence": 0.5,
+    }
+
+
+def test_gnps_edges(results):
+    edges = read(results / "gnps_edges.csv")
+    assert list(edges) == ["ID1", "ID2", "EdgeType", "Score", "Annotation"]
+    assert edges.iloc[2].tolist() == ["5", "007", "ion_identity", 1.0, "dm/z=617.4123"]
+
+
+def test_mzmine_database_has_the_best_hits_in_minutes(results):
+    table = read(results / "mzmine_database.csv")
+    assert list(table)[:7] == ["neutral_mass", "mz", "rt", "formula", "smiles", "name", "comment"]
+    assert table["neutral_mass"].tolist() == pytest.approx([194.080376, 180.042259], abs=2e-6)
+    assert table.loc[0, ["mz", "rt", "comment"]].tolist() == [
+        195.0877,
+        2,
+        "MoleRanker rank 1; probability 0.85; feature 007",
+    ]
+
+
+def test_matchms_loads_the_mgf(annotation, results):
+    spectra = list(load_from_mgf(results / "annotated.mgf"))
+    for spectrum, row in zip(spectra, (0, 2, 4), strict=True):
+        feature = annotation.study.features[row]
+        assert (spectrum.get("feature_id"), spectrum.get("precursor_mz")) == (feature.id, feature.precursor_mz)
+        np.testing.assert_allclose(spectrum.peaks.to_numpy, feature.peaks, rtol=1e-6)
+    assert [spectrum.get("charge") for spectrum in spectra] == [1, -1, 2]
+    assert [spectrum.get("compound_name") for spectrum in spectra] == [*annotation.features["name"].dropna(), None]
+    assert spectra[0].get("retention_time") == 120
+
+
+def test_run_record_is_strict_json(results):
+    record = json.loads((results / "run.json").read_text(), parse_constant=pytest.fail)
+    assert (record["format_version"], record["inputs"], record["models"]) == (1, {"spectra": "in.mgf"}, {"m": "abc"})
+    assert record["versions"]["numpy"] == np.__version__
+    assert {*record["outputs"], "run.json"} == {path.name for path in results.iterdir()}
+
+
+def test_files_do_not_depend_on_the_folder_or_the_batch_size(annotation, results, tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "_BATCH_CELLS", 7)
+    write_outputs(annotation, tmp_path)
+    assert (tmp_path / "run.json").read_text() == (results / "run.json").read_text()  # it holds their checksums
+
+
+def test_a_run_without_hits_writes_readable_files(bare_results):
+    folder, count = bare_results
+    assert len(read(folder / "features.tsv")) == len(nx.read_graphml(folder / "network.graphml")) == count
+    assert all(
+        read(folder / name).empty for name in ("candidates.tsv", "edges.tsv", "gnps_edges.csv", "mzmine_database.csv")
+    )
