@@ -31,7 +31,7 @@ HITS, PEAKS, EXPLAINED_PEAKS, EDGES = 12, 50, 12, 8  # per feature
 EVIDENCE = [
     "fragmentation",
     "fingerprint",
-    "formula_fit",
+    "subformulas",
     "mass",
     "adduct_prior",
     "isotopes",

@@ -95,7 +95,7 @@ def test_peaks_show_their_fragments(open_report, results):
     expect(page.locator("#spectrum h3")).to_contain_text("explains 1 of 2 peaks")
     line = page.locator(".peak.explained").bounding_box()
     page.mouse.move(line["x"], line["y"] + 20)
-    expect(page.locator(".beside figcaption")).to_contain_text("C₆H₅O- m/z 93.0346")
+    expect(page.locator(".beside figcaption")).to_contain_text("C₆H₅O⁻ m/z 93.0346")
     assert page.locator(".picture .atom:not(.faded)").all_text_contents() == ["O"]  # the phenol's; [H] is not counted
     page.mouse.down()
     page.mouse.move(line["x"] - 60, line["y"] + 20)

@@ -5,7 +5,7 @@ const CARDS_AT_FIRST = 4,
 const EVIDENCE_HELP = {
   fragmentation: "How well the structure's fragments explain the peaks",
   fingerprint: "Agreement with the substructures predicted from the spectrum",
-  formula_fit: "How well the molecular formula explains the peaks",
+  subformulas: "How well parts of the molecular formula explain the peaks",
   mass: "Precursor mass error",
   adduct_prior: "How usual the adduct is",
   isotopes: "Agreement with the MS1 isotope pattern",

@@ -45,7 +45,11 @@ const counted = (count, noun = "") => `${count.toLocaleString("en")} ${noun}${no
 const percent = (p) => (!Number.isFinite(p) ? "" : p < 0.005 ? "<1%" : p >= 0.995 ? ">99%" : `${Math.round(100 * p)}%`);
 const roughly = (value) => (value > 0 ? value.toExponential(1).replace("e+", "e") : value === 0 ? "0" : "");
 const inWords = (key) => key.replaceAll("_", " ").replace(/\b(ms[12]|ccs)\b/g, (word) => word.toUpperCase());
-const formulaText = (formula) => formula.replace(/(?<=[A-Za-z)]\d*)\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit]);
+const formulaText = (formula) =>
+  formula
+    .replace(/(?<=[A-Za-z)]\d*)\d/g, (digit) => "₀₁₂₃₄₅₆₇₈₉"[digit])
+    .replace(/\+$/, "⁺")
+    .replace(/-$/, "⁻");
 const note = (...text) => html("p", { class: "note" }, text);
 const panel = (id, title, aside, ...content) =>
   html("section", { class: "panel", id }, html("h3", {}, title, html("span", {}, aside)), content);

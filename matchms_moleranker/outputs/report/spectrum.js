@@ -32,7 +32,7 @@ function spectrumPanel(feature, hit) {
         : [
             html("b", {}, peak.ion ?? "Unexplained"),
             ` m/z ${fixed(peak.mz, 4)} · ${fixed(100 * peak.height, 1)}%`,
-            loss > 0.5 && ` · loss ${fixed(loss, 4)}`,
+            loss > 0.5 && ` · precursor − ${fixed(loss, 4)}`,
           ],
     );
     for (const each of peaks) each.line?.classList.toggle("pointed", each === peak);

@@ -21,7 +21,7 @@ const COLUMNS = [
     show: (_, f) => labelOf(f),
     compare: naturally,
   },
-  { title: "Adduct", width: "84px", key: (f) => adductOf(data.best[f]), compare: naturally },
+  { title: "Adduct", leastWindow: 1450, width: "84px", key: (f) => adductOf(data.best[f]), compare: naturally },
   {
     title: "Mean",
     width: "58px",
@@ -41,21 +41,16 @@ const COLUMNS = [
     help: "Probability that the best candidate is right",
   },
 ];
-const shownColumns = () => COLUMNS.filter((column) => !column.needs || data[column.needs]);
+const shownColumns = () =>
+  COLUMNS.filter((column) => (!column.needs || data[column.needs]) && innerWidth >= (column.leastWindow ?? 0));
 
 function setUpTable() {
   const longestId = data.id.reduce((longest, id) => Math.max(longest, id.length), 0);
   COLUMNS[0].width = `${Math.min(150, Math.max(66, 14 + 7.5 * longestId))}px`;
-  byId("table").style.setProperty(
-    "--columns",
-    shownColumns()
-      .map((column) => column.width)
-      .join(" "),
-  );
   byId("hide-blanks").parentElement.hidden = !data.roles.includes("blank");
   for (const id of ["search", "all-ranks", "hide-blanks"]) byId(id).oninput = filterRows;
   byId("viewport").onscroll = drawRows;
-  onresize = () => [drawRows(), drawMap(listing.rows, listing.current)];
+  onresize = () => [drawHeadings(), drawRows(), drawMap(listing.rows, listing.current)];
   sortBy(COLUMNS.at(-1));
 }
 
@@ -70,6 +65,17 @@ function sortBy(column) {
     ...data.features.filter((feature) => !missing(feature)).sort((a, b) => sign * compare(keys[a], keys[b])),
     ...data.features.filter(missing),
   ];
+  drawHeadings();
+  filterRows();
+}
+
+function drawHeadings() {
+  byId("table").style.setProperty(
+    "--columns",
+    shownColumns()
+      .map((column) => column.width)
+      .join(" "),
+  );
   fill(
     byId("columns"),
     shownColumns().map((each) =>
@@ -77,11 +83,10 @@ function sortBy(column) {
         "button",
         { class: each.number && "number", title: each.help, onclick: () => sortBy(each) },
         each.title,
-        each === column && (listing.descending ? "▾" : "▴"),
+        each === listing.column && (listing.descending ? "▾" : "▴"),
       ),
     ),
   );
-  filterRows();
 }
 
 function setBand(band) {
