@@ -1,0 +1,63 @@
+"""``moleranker ccs`` and ``moleranker train ccs``."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from matchms_moleranker.errors import MoleRankerError
+
+_SEPARATORS = {".tsv": "\t", ".txt": "\t", ".csv": ","}
+
+
+def ccs(
+    table: Annotated[Path, typer.Argument(help="A table with smiles, adduct and, optionally, ccs_method.")],
+    out: Annotated[Path, typer.Option(help="The TSV or CSV file to write.")],
+    method: Annotated[str, typer.Option(help="DT, TW or TIMS, for rows that state no ccs_method.")] = "",
+    reference: Annotated[
+        Path | None, typer.Option(help="Adapt to your instrument: a like table with measured_ccs.")
+    ] = None,
+    models: Annotated[Path | None, typer.Option(help="A folder of your own models.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.")] = "auto",
+) -> None:
+    """Predict collision cross sections in nitrogen, each with a 90% interval and a confidence."""
+    from matchms_moleranker.ccs.tables import PREDICTED, predict_ccs
+    from matchms_moleranker.outputs.delimited import write_delimited
+
+    if out.suffix.lower() not in _SEPARATORS or out.is_dir():
+        raise MoleRankerError(f"--out must name a .tsv or .csv file, not {out}.")
+    if out.resolve() in (path.resolve() for path in (table, reference) if path):
+        raise MoleRankerError(f"--out would overwrite the input {out}; choose another name.")
+    result = predict_ccs(table, method=method, reference=reference, models=models, device=device)
+    write_delimited(result, out, _SEPARATORS[out.suffix.lower()])
+    counts = result["status"].value_counts()
+    typer.echo(f"Predicted {counts.get(PREDICTED, 0):,} of {len(result):,} ions: {out}")
+    for reason, count in counts.drop(PREDICTED, errors="ignore").items():
+        typer.echo(f"  {count:,} without a value: {reason}")
+
+
+def train_ccs(
+    table: Annotated[
+        Path, typer.Argument(help="smiles, adduct, measured_ccs and, optionally, ccs_method, reference and split.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write; use it with --models.")],
+    resume: Annotated[bool, typer.Option(help="Fine-tune the shipped model, or the one in --models.")] = False,
+    models: Annotated[Path | None, typer.Option(help="The folder to resume from.")] = None,
+    exclude: Annotated[
+        list[Path] | None, typer.Option(help="A table whose smiles are kept out of training; repeatable.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(min=1, show_default="as shipped; fewer when resuming")] = None,
+    members: Annotated[int | None, typer.Option(min=1, help="Networks to average.", show_default="as shipped")] = None,
+    seed: int = 0,
+) -> None:
+    """Train the CCS network and its confidence model on measured values."""
+    from matchms_moleranker.training.ccs.train import train_ccs_model
+
+    report = train_ccs_model(
+        table, out, resume=resume, models=models, exclude=exclude or (), epochs=epochs, members=members, seed=seed,
+        progress=True,
+    )  # fmt: skip
+    typer.echo(
+        f"Trained on {report.trained:,} of {report.rows:,} rows. Median error on {report.validated:,} held-out ions: "
+        f"{report.median_error:.2%}.\nUse it with: --models {out}"
+    )

@@ -1,0 +1,1 @@
+"""Training of the CCS network and its confidence model."""
