@@ -39,6 +39,8 @@ class Model:
         self._session.disable_fallback()
         # Only the session tells the truth: the GPU wheel lists CUDA as available on machines that have none.
         self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
+        self.batch_scale = 16 if self.device == "cuda" else 1
+        """Batches that fit a processor's cache are too small for a GPU."""
         if device == "cuda" and self.device != "cuda":
             raise MoleRankerError(
                 "CUDA does not work here; install the [cuda] extra on an NVIDIA machine, or use the CPU."

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -20,3 +21,53 @@ def shared():
     if not (folder / "studies").is_dir():
         pytest.skip("the real data sets in ../shared are absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def reference_spectra():
+    """Real spectra from matchms, by name, each with its name as its id."""
+    from matchms import reference_spectra
+
+    return {name: getattr(reference_spectra, name)().set("feature_id", name) for name in reference_spectra.__all__}
+
+
+@pytest.fixture
+def study_files(tmp_path, reference_spectra):
+    """An MGF and an MZmine table. Features 007 and ester have similar spectra; 007 and sodiated are one molecule."""
+    cocaine, phenylalanine = reference_spectra["cocaine"], reference_spectra["phenylalanine"]
+    ethyl = cocaine.peaks.to_numpy.copy()
+    ethyl[ethyl[:, 0] > 180, 0] += 14.01565
+    features = {
+        "007": (304.1543, 300, cocaine.peaks.to_numpy),
+        "ester": (318.1700, 340, ethyl),
+        "sodiated": (326.1363, 300.4, [[204.0995, 100], [82.0651, 20]]),
+        "phe": (166.0863, 100, phenylalanine.peaks.to_numpy),
+        "empty": (200.1, 50, []),
+        "nothing": (51.7777, 60, [[41.2, 5]]),
+    }
+    rng = np.random.default_rng(0)
+    common, blocks, rows = rng.lognormal(10, 1, 24), [], []
+    for name, (mz, seconds, peaks) in features.items():
+        lines = "".join(f"{position:.5f} {height:.1f}\n" for position, height in peaks)
+        blocks.append(f"BEGIN IONS\nFEATURE_ID={name}\nPEPMASS={mz}\nCHARGE=1+\nRTINSECONDS={seconds}\n{lines}END IONS\n")
+        areas = common * rng.lognormal(0, 0.05, 24) if mz > 300 else rng.lognormal(10, 1, 24)
+        rows.append(",".join([name, str(mz), str(seconds / 60), *map(str, areas)]))
+    header = "row ID,row m/z,row retention time," + ",".join(f"s{i}.mzML Peak area" for i in range(24))
+    (tmp_path / "spectra.mgf").write_text("\n".join(blocks))
+    (tmp_path / "quant.csv").write_text("\n".join([header, *rows]) + "\n")
+    return tmp_path / "spectra.mgf", tmp_path / "quant.csv"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run ``moleranker`` in this process; gives the exit status, and all that it said."""
+    from matchms_moleranker.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["moleranker", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        code, said = ending.value.code, "".join(capsys.readouterr())
+        return (1, said + code) if isinstance(code, str) else (code, said)
+
+    return run

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from rdkit import Chem, rdBase
 from rdkit.Chem import rdMolDescriptors
-from tqdm.auto import tqdm
 
 from matchms_moleranker.chemistry import standardise, topology
 from matchms_moleranker.chemistry.elements import ELEMENTS, MASSES, H, N, O, S
@@ -39,6 +38,7 @@ from matchms_moleranker.chemistry.topology import (
     kernel,
     mix,
 )
+from matchms_moleranker.progress import progress_bar
 
 REFUSALS = (
     "",
@@ -72,8 +72,7 @@ def prepare_structures(smiles: Sequence[str], workers: int = 1, progress: bool =
     chunks = [smiles[start : start + _CHUNK] for start in range(0, max(len(smiles), 1), _CHUNK)]
     parallel = joblib.Parallel(workers if len(smiles) >= _PARALLEL_FROM else 1, return_as="generator")
     tables = parallel(joblib.delayed(_prepare_chunk)(chunk) for chunk in chunks)
-    hidden = not progress or len(chunks) == 1
-    return pa.concat_tables(tqdm(tables, "Preparing structures", len(chunks), leave=False, disable=hidden))
+    return pa.concat_tables(progress_bar(tables, "Preparing structures", len(chunks), progress and len(chunks) > 1))
 
 
 def _prepare_chunk(smiles: Sequence[str]) -> pa.Table:

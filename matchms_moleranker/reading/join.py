@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -135,20 +135,26 @@ def _keys(features: list[Feature], table: FeatureTable) -> Iterator[tuple[str, n
     """The ways to join, the most trusted first."""
     headers = [Header(feature.metadata) for feature in features]
     anonymous = not any(header.id() for header in headers)
-    exact = {name: row for row, name in enumerate(table.ids)}
-    numbers = {_bare(name): row for row, name in enumerate(table.ids)}
-    if len(numbers) < len(exact):
-        numbers = {}
+    row = rows_by_id(table)
     keys = {"id": [feature.id for feature in features], "SCANS": [header.text("scans") for header in headers]}
     if anonymous:
         keys["title"] = [header.text("title", "name", "compoundname") for header in headers]
     for how, names in keys.items():
         if how != "title" or len(set(names)) == len(names):
-            yield how, np.array([exact.get(name, numbers.get(_bare(name), -1)) for name in names], int)
+            yield how, np.array([row(name) for name in names], int)
     if (anonymous or not table.has_ids) and not np.isnan(table.mz).all():
         if len(features) == len(table.ids):
             yield "position", np.arange(len(features))
         yield "m/z and retention time", _nearest(features, table)
+
+
+def rows_by_id(table: FeatureTable) -> Callable[[str], int]:
+    """A look-up from an id, however a spreadsheet has spelled it, to its row or -1."""
+    exact = {name: row for row, name in enumerate(table.ids)}
+    numbers = {_bare(name): row for row, name in enumerate(table.ids)}
+    if len(numbers) < len(exact):
+        numbers = {}
+    return lambda name: exact.get(name, numbers.get(_bare(name), -1))
 
 
 def _bare(name: str) -> str:

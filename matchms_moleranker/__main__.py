@@ -1,0 +1,3 @@
+from matchms_moleranker.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The ``moleranker`` command. Each command imports what it needs when it runs."""
+
+import os
+import sys
+
+import typer
+
+from matchms_moleranker.cli import annotate, ccs, db, plugins, train
+from matchms_moleranker.errors import MoleRankerError
+
+app = typer.Typer(
+    help="Name unknown small molecules from LC-MS/MS data.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # adducts look like markup
+)
+app.command()(annotate.demo)
+app.command()(annotate.annotate)
+app.command()(ccs.ccs)
+app.command()(plugins.run)
+app.command()(plugins.plugins)
+app.add_typer(db.app, name="db")
+app.add_typer(train.app, name="train")
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine's own threads use all cores
+    try:
+        app()
+    except MoleRankerError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename or 'a file'} cannot be used: {error.strerror or error}.")

@@ -1,0 +1,61 @@
+"""``moleranker annotate`` and ``moleranker demo``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from matchms_moleranker.results import Annotation
+
+
+def annotate(
+    spectra: Annotated[Path, Argument(help="MGF, MSP, mzML or another spectra file.")],
+    out: Annotated[Path, Option(help="The folder for the results.")],
+    quant: Annotated[Path | None, Option(help="The feature-by-sample table.")] = None,
+    db: Annotated[list[Path] | None, Option(help="A structure file to search instead of the embedded database; repeatable.")] = None,
+    candidates: Annotated[Path | None, Option(help="A table of feature_id and smiles that replaces the search.")] = None,
+    library: Annotated[list[Path] | None, Option(help="A spectral library with structures; repeatable.")] = None,
+    samples: Annotated[Path | None, Option(help="A sample sheet that names blanks and pools.")] = None,
+    ppm: Annotated[float, Option(help="The tolerance for precursors.")] = 10.0,
+    adducts: Annotated[str, Option(help="For features that state none, such as '[M+H]+,[M+Na]+' or 'default,[M+Li]+'.")] = "default",
+    polarity: Annotated[Literal["positive", "negative"] | None, Option(help="For spectra that state none.")] = None,
+    top: Annotated[int, Option(help="How many hits to keep per feature.")] = 20,
+    prior: Annotated[bool, Option(help="Count a structure's popularity in its database as evidence.")] = True,
+    graph: Annotated[bool, Option(help="Let related features inform each other.")] = True,
+    without: Annotated[str, Option(help="Kinds of evidence or relations to leave out, separated by commas.")] = "",
+    sources: Annotated[str, Option(help="Candidate sources, separated by commas; plugins add more.")] = "database",
+    workers: Annotated[int | None, Option(help="How many cores to use.  [default: all]")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
+    models: Annotated[Path | None, Option(help="A folder of your own trained models.")] = None,
+) -> None:  # fmt: skip
+    """Rank candidate structures for every feature of a study."""
+    options = locals() | {"db": db or (), "library": library or ()}
+    from matchms_moleranker import api
+
+    _summarise(api.annotate(**options, progress=True), out)
+
+
+def demo(out: Annotated[Path, Option(help="The folder for the results.")] = Path("moleranker_demo")) -> None:
+    """Annotate the reference spectra that come with matchms."""
+    from matchms import reference_spectra
+
+    from matchms_moleranker import api
+
+    spectra = [getattr(reference_spectra, name)().set("feature_id", name) for name in reference_spectra.__all__]
+    annotation = api.annotate(spectra, out=out, progress=True)
+    shown = annotation.features[["feature_id", "status", "name", "formula", "adduct", "probability"]]
+    typer.echo(shown.to_string(index=False, na_rep="", max_colwidth=40, float_format="{:.2f}".format))
+    _summarise(annotation, out)
+
+
+def _summarise(annotation: "Annotation", out: Path) -> None:
+    features = annotation.features
+    statuses = ", ".join(f"{count:,} {status}" for status, count in features.status.value_counts().items())
+    for line in (
+        *annotation.run["notes"],
+        f"{len(features):,} features: {statuses}; {(features.probability > 0.8).sum():,} with a probability above 0.8.",
+        f"The models ran on the {annotation.run['device'].upper()}. Open {out / 'report.html'} to see the results.",
+    ):
+        typer.echo(line, err=True)

@@ -1,0 +1,99 @@
+"""Annotate each peak with the sub-formula of its ion that fits best."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matchms_moleranker.chemistry.elements import ELECTRON_MASS, ELEMENTS, MASSES, C, H, N
+from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.spectra import Ions, Spectra, agreement, peak_tolerance
+
+_VALENCES = {"C": 4, "Si": 4, "Sn": 4, "N": 3, "P": 3, "B": 3, "As": 3} | dict.fromkeys(
+    ("H", "F", "Cl", "Br", "I", "Na", "K", "Li"), 1
+)
+UNSATURATION = np.array([_VALENCES.get(symbol, 2) - 2 for symbol in ELEMENTS])
+"""A formula's product with this, plus 2, is twice its rings and double bonds: odd for an even-electron ion."""
+_MAX_COMBINATIONS = 20_000  # of heteroatoms; bounds the work for one ion
+_HYDROGEN_DEFECT = MASSES[H] - 1
+
+
+class Subformulas(NamedTuple):
+    """The explained peaks of ion ``i`` are rows ``offsets[i]`` to ``offsets[i + 1]``."""
+
+    offsets: np.ndarray
+    peaks: np.ndarray
+    """Indices into ``Spectra.mz``."""
+    formulas: np.ndarray
+    errors: np.ndarray
+    """Observed less calculated m/z."""
+    fits: np.ndarray
+    """Agreement in m/z times the plausibility of the formula, from 0 to 1."""
+
+
+@kernel
+def annotate_peaks(spectra: Spectra, ions: Ions) -> Subformulas:
+    """Only heteroatoms are enumerated: the mass defect of the rest gives its hydrogens, and they give its carbons."""
+    room = 0
+    for spectrum in ions.spectra:
+        room += spectra.offsets[spectrum + 1] - spectra.offsets[spectrum]
+    offsets, peaks = np.zeros(len(ions.spectra) + 1, np.int64), np.empty(room, np.int64)
+    formulas, errors, fits = np.empty((room, len(MASSES)), np.int16), np.empty(room), np.zeros(room)
+    counts, present = np.zeros(len(MASSES), np.int64), np.empty(len(MASSES), np.int64)
+    for ion, spectrum in enumerate(ions.spectra):
+        limits, start, first = ions.formulas[ion], offsets[ion], spectra.offsets[spectrum]
+        size, electron = spectra.offsets[spectrum + 1] - first, ions.polarities[ion] * ELECTRON_MASS
+        kinds = whole = 0
+        for element in range(len(MASSES)):
+            counts[element], present[kinds] = 0, element
+            kinds += element > H and limits[element] > 0
+            whole += limits[element] * UNSATURATION[element]
+        for peak in range(size):
+            fits[start + peak] = 0
+        for _ in range(_MAX_COMBINATIONS):
+            mass, unsaturation, heteroatoms = -electron, 2, 0
+            for element in present[:kinds]:
+                mass += counts[element] * MASSES[element]
+                unsaturation += counts[element] * UNSATURATION[element]
+                heteroatoms += counts[element]
+            for peak in range(size - 1, -1, -1):
+                mz = spectra.mz[first + peak]
+                rest = mz - mass
+                if rest < -0.03:
+                    break
+                nominal = int(rest + 0.03)
+                dozens = round(((rest - nominal) / _HYDROGEN_DEFECT - nominal % 12) / 12)
+                hydrogens = nominal % 12 + 12 * max(dozens, 0)
+                error = rest - nominal - hydrogens * _HYDROGEN_DEFECT
+                carbons = (nominal - hydrogens) // 12
+                if abs(error) > peak_tolerance(mz) or not 0 <= carbons <= limits[C] or hydrogens > limits[H] + 2:
+                    continue
+                twice = unsaturation + 2 * carbons - hydrogens
+                if twice < -3:
+                    continue
+                fit = agreement(error, mz) * (1.0 if twice % 2 else 0.6)
+                if twice < -1 or twice > whole + 10 or twice > 2 * (carbons + counts[N]) + 1:
+                    fit *= 0.4
+                if heteroatoms > carbons + 1:
+                    fit *= 0.7
+                if fit > fits[start + peak]:
+                    fits[start + peak], errors[start + peak] = fit, error
+                    counts[C], counts[H] = carbons, hydrogens
+                    for element in range(len(MASSES)):
+                        formulas[start + peak, element] = counts[element]
+            place = 0
+            while place < kinds and counts[present[place]] == limits[present[place]]:
+                counts[present[place]] = 0
+                place += 1
+            if place == kinds:
+                break
+            counts[present[place]] += 1
+        end = start
+        for peak in range(size):
+            if fits[start + peak] > 0:
+                peaks[end], errors[end], fits[end] = first + peak, errors[start + peak], fits[start + peak]
+                for element in range(len(MASSES)):
+                    formulas[end, element] = formulas[start + peak, element]
+                end += 1
+        offsets[ion + 1] = end
+    end = offsets[-1]
+    return Subformulas(offsets, peaks[:end], formulas[:end], errors[:end], fits[:end])

@@ -1,0 +1,169 @@
+"""Run the encoder and MoleRanker's two towers."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from matchms_moleranker.candidates.search import Candidates
+from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.encoding.batch import build_batch
+from matchms_moleranker.encoding.subformulas import Subformulas, annotate_peaks
+from matchms_moleranker.graph.edges import Edges
+from matchms_moleranker.models import Model
+from matchms_moleranker.segments import batches_by_size, expand_ranges
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.spectra import Ions, Spectra
+
+RELATIONS = ("spectral", "cooccurrence")
+FINGERPRINT_DESCRIPTORS = 5
+FORMULA_DESCRIPTORS = 8
+_PEAKS_PER_BATCH = 3000
+
+vector_kernel = njit(cache=True, nogil=True, fastmath=True)
+
+
+class Encoding(NamedTuple):
+    embeddings: np.ndarray
+    """Per ion."""
+    means: np.ndarray
+    """Per ion: the mean vector of its candidates."""
+    formula: np.ndarray
+    """Per ion: descriptors of how well its sub-formulas explain the peaks."""
+    fingerprint: np.ndarray
+    """Per candidate: the towers' score, then descriptors of its fit to the predicted fingerprint."""
+
+
+def encode(spectra: Spectra, candidates: Candidates, settings: Settings) -> Encoding:
+    """Encode every ion once, and compare it with each of its candidates."""
+    encoder, ranker, table = settings.model("encoder"), settings.model("ranker"), bit_vectors(settings.model("tower"))
+    ions, molecules = candidates.ions, candidates.molecules
+    count, bounds = len(ions.spectra), np.searchsorted(candidates.ion, np.arange(len(ions.spectra) + 1))
+    result = Encoding(
+        np.empty((count, encoder.settings["embedding"]), np.float32),
+        np.empty((count, table.shape[1]), np.float32),
+        np.empty((count, FORMULA_DESCRIPTORS), np.float32),
+        np.empty((len(candidates), FINGERPRINT_DESCRIPTORS), np.float32),
+    )
+
+    def work(batch: np.ndarray) -> None:
+        own = ions.take(batch)
+        annotated = annotate_peaks(spectra, own)
+        embeddings, predicted, plausibility = encoder(**build_batch(spectra, own, annotated)._asdict())
+        owner, members = expand_ranges(bounds[batch], bounds[batch + 1])
+        rows = candidates.row[members]
+        vectors, means = structure_vectors(table, molecules, rows, owner, len(batch))
+        queries = query_vectors(ranker, embeddings, means)
+        result.embeddings[batch], result.means[batch] = embeddings, means
+        result.formula[batch] = _describe_formulas(spectra, own, annotated, plausibility)
+        result.fingerprint[members] = _compare(queries, predicted, vectors, molecules, rows, owner)
+
+    sizes = np.diff(spectra.offsets)[ions.spectra] + 10
+    list(settings.map(work, batches_by_size(sizes, _PEAKS_PER_BATCH * encoder.batch_scale), "Encoding spectra"))
+    return result
+
+
+@lru_cache(4)
+def bit_vectors(tower: Model) -> np.ndarray:
+    return tower(on_bits=np.arange(FINGERPRINT_BITS))[0]
+
+
+@vector_kernel
+def structure_vectors(
+    table: np.ndarray, molecules: Molecules, rows: np.ndarray, owners: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The structure tower on sparse fingerprints: a unit vector per row, and their mean for each of ``count`` owners."""
+    width = table.shape[1]
+    vectors, means, sizes = (
+        np.zeros((len(rows), width), np.float32),
+        np.zeros((count, width), np.float32),
+        np.zeros(count),
+    )
+    for owner in owners:
+        sizes[owner] += 1
+    for at, row in enumerate(rows):
+        vector, mean = vectors[at], means[owners[at]]
+        for bit in molecules.bits[molecules.bit_offsets[row] : molecules.bit_offsets[row + 1]]:
+            source = table[bit]
+            for i in range(width):
+                vector[i] += source[i]
+        scale, share = np.float32(1 / np.sqrt(_dot(vector, vector))), np.float32(1 / sizes[owners[at]])
+        for i in range(width):
+            vector[i] *= scale
+            mean[i] += share * vector[i]
+    return vectors, means
+
+
+def graph_inputs(edges: Mapping[str, Edges], nodes: np.ndarray) -> dict[str, np.ndarray]:
+    """The edges among features ``nodes`` (sorted), renumbered, in both directions and normalised by degree."""
+    inputs = {}
+    for relation in RELATIONS:
+        own = edges.get(relation, Edges.join())
+        own = own.take(np.isin(own.source, nodes) & np.isin(own.target, nodes)).both_ways()
+        index = np.searchsorted(nodes, [own.source, own.target]).reshape(2, -1)
+        degrees = 1 + np.bincount(index[0], own.weight, len(nodes))
+        inputs[f"{relation}_edges"] = index
+        inputs[f"{relation}_weights"] = (own.weight / np.sqrt(degrees[index].prod(0))).astype(np.float32)
+    return inputs
+
+
+_NO_EDGES = graph_inputs({}, np.zeros(1, np.int64))
+
+
+def query_vectors(ranker: Model, embeddings: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The spectrum's tower for ions that stand alone."""
+    nodes = np.zeros(len(embeddings), np.int64)
+    return ranker(embeddings=embeddings, candidates=means, nodes=nodes, leads=nodes[:1], **_NO_EDGES)[0]
+
+
+@vector_kernel
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = np.float32(0)
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total  # type: ignore[return-value]
+
+
+@vector_kernel
+def _compare(
+    queries: np.ndarray, predicted: np.ndarray, vectors: np.ndarray, molecules: Molecules, rows: np.ndarray,
+    owners: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    out = np.empty((len(rows), FINGERPRINT_DESCRIPTORS), np.float32)
+    norm = 0.0
+    for at, row in enumerate(rows):
+        own = predicted[owners[at]]
+        if at == 0 or owners[at] != owners[at - 1]:
+            norm = np.sqrt(_dot(own, own))
+        bits = molecules.bits[molecules.bit_offsets[row] : molecules.bit_offsets[row + 1]]
+        total = roots = surprise = 0.0
+        product = 1.0
+        for bit in bits:
+            total, roots, product = total + own[bit], roots + np.sqrt(own[bit]), product * (own[bit] + 1e-3)
+            if product < 1e-200:
+                surprise, product = surprise - np.log(product), 1.0
+        surprise -= np.log(product)
+        out[at, 0], out[at, 1] = _dot(queries[owners[at]], vectors[at]) / 5, 5 * total / (norm * np.sqrt(len(bits)))
+        out[at, 2], out[at, 3], out[at, 4] = 5 * roots / len(bits), -surprise / len(bits), -surprise / 50
+    return out
+
+
+@vector_kernel
+def _describe_formulas(spectra: Spectra, ions: Ions, annotated: Subformulas, plausibility: np.ndarray) -> np.ndarray:
+    """Explained shares of the spectrum, beside how many sub-formulas the ion offers for matches by chance."""
+    out = np.zeros((len(ions.spectra), FORMULA_DESCRIPTORS), np.float32)
+    for ion, spectrum in enumerate(ions.spectra):
+        size = spectra.offsets[spectrum + 1] - spectra.offsets[spectrum]
+        for at in range(annotated.offsets[ion], annotated.offsets[ion + 1]):
+            weight, fit = spectra.weights[annotated.peaks[at]], annotated.fits[at]
+            out[ion, 0] += 3 * weight * fit
+            out[ion, 1] += 3 * weight * fit**3
+            out[ion, 2] += weight * np.log1p(20 * fit)
+            out[ion, 3] += np.log1p(20 * fit) / (3 * np.sqrt(size))
+        for count in ions.formulas[ion, 2:]:
+            out[ion, 4] += np.log1p(count) / 2
+        out[ion, 5], out[ion, 6], out[ion, 7] = plausibility[ion] / 3, np.log1p(size) / 2, spectra.survival[spectrum]
+    return out

@@ -1,0 +1,1 @@
+"""The kinds of evidence for a candidate, one module each."""

@@ -1,0 +1,48 @@
+"""How likely the observed peaks are among each candidate's fragments."""
+
+import numpy as np
+
+from matchms_moleranker.case import Case
+from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.fragmentation.prediction import predict_peaks
+from matchms_moleranker.segments import spread
+from matchms_moleranker.spectra import Spectra
+
+DESCRIPTORS = 12
+
+
+def fragmentation(case: Case) -> np.ndarray:
+    """Only contenders are fragmented. The others, which fill up the list of hits, count as the worst of those."""
+    candidates, chosen = case.candidates, np.flatnonzero(case.contenders)
+    ions = candidates.ions.take(candidates.ion[chosen])
+    prediction = predict_peaks(candidates.molecules, candidates.row[chosen], case.spectra, ions, case.settings)
+    case.memo["explanations"] = chosen, prediction
+    descriptors = np.full((len(candidates), DESCRIPTORS), np.inf, np.float32)
+    descriptors[chosen] = describe_fit(prediction.probabilities, case.spectra, ions.spectra)
+    return np.where(case.contenders[:, None], descriptors, spread(np.minimum, descriptors, candidates.feature))
+
+
+@kernel
+def describe_fit(probabilities: np.ndarray, spectra: Spectra, owners: np.ndarray) -> np.ndarray:
+    """Log likelihoods under several levels of noise and weightings of the peaks, and two overlaps."""
+    out = np.zeros((len(owners), DESCRIPTORS), np.float32)
+    for at, spectrum in enumerate(owners):
+        first, size = spectra.offsets[spectrum], spectra.offsets[spectrum + 1] - spectra.offsets[spectrum]
+        squares = 1e-9
+        for peak in range(size):
+            squares += spectra.weights[first + peak] ** 2
+        for peak in range(size):
+            weight, probability = spectra.weights[first + peak], probabilities[at, peak]
+            gain, coarse = np.log1p(probability / 1e-4), np.log1p(probability / 3e-3)
+            out[at, 0] += weight * gain * squares**-0.25
+            out[at, 1] += weight * gain
+            out[at, 2] += weight * coarse * squares**-0.25
+            out[at, 3] += weight * np.log1p(probability / 3e-6)
+            out[at, 4] += gain / (2 * np.sqrt(size))
+            out[at, 5] += coarse / (2 * np.sqrt(size))
+            out[at, 6] += weight**2 / squares * gain
+            out[at, 7] += 2 * weight * gain * spectra.mz[first + peak] / spectra.precursor_mz[spectrum]
+            out[at, 8] += 5 * np.sqrt(weight * probability)
+            out[at, 9] += 5 * min(weight, probability)
+        out[at, 10], out[at, 11] = np.log1p(size) / 2, -np.log(squares) / 2 if size else 0.0
+    return out

@@ -1,0 +1,37 @@
+"""Matches in the user's spectral library: of the candidate itself, and of its analogues."""
+
+import numpy as np
+import pandas as pd
+
+from matchms_moleranker.case import Case
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.evidence.analogues import Analogues, resemblance
+from matchms_moleranker.graph.spectral import MIN_COSINE, similar_spectra
+from matchms_moleranker.segments import ranks
+
+_MATCHES = 50
+_ANALOGUES = 5
+_SAME_PRECURSOR = 0.02
+_ENOUGH_PEAKS = 6
+
+
+def library(case: Case) -> np.ndarray | None:
+    if case.library is None:
+        return None
+    candidates, references = case.candidates, Molecules.from_table(case.library.records)
+    found = similar_spectra(case.study.features, case.library.spectra, _MATCHES, case.settings)
+    reference_mz = np.array([spectrum.precursor_mz for spectrum in case.library.spectra])[found.reference]
+    matches = pd.DataFrame({"feature": found.query, "row": found.reference, "key": references.keys[found.reference]})
+    matches["strength"] = (
+        (found.cosine - MIN_COSINE) / (1 - MIN_COSINE) * np.minimum(found.peaks / _ENOUGH_PEAKS, 1) ** 0.5
+    )
+    matches["same"] = abs(reference_mz - case.spectra.precursor_mz[found.query]) < _SAME_PRECURSOR
+    matches = matches.sort_values(["feature", "strength", "key"], ascending=[True, False, True])
+
+    own = matches[matches.same].groupby(["feature", "key"]).strength.max()
+    own = own.reindex(pd.MultiIndex.from_arrays([candidates.feature, candidates.molecules.keys[candidates.row]]))
+    matches = matches.drop_duplicates(["feature", "key"])
+    matches = matches[ranks(matches.strength.to_numpy(), matches.feature.to_numpy()) < _ANALOGUES]
+    analogues = Analogues(*(np.array(matches[name]) for name in ("feature", "row", "strength")))
+    alike = resemblance(candidates.molecules, candidates.feature, candidates.row, references, analogues)
+    return np.c_[4 * own.fillna(0), own.notna(), alike]

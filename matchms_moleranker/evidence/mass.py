@@ -1,0 +1,47 @@
+"""The precursor's mass error, judged by the study's own drift and spread."""
+
+import numpy as np
+
+from matchms_moleranker.case import Case
+from matchms_moleranker.segments import ranks
+
+_USUAL_SPREAD = 2.5  # ppm
+_LEAST_SPREAD = 0.8
+_PRIOR_FEATURES = 4  # the usual values count as much as this many features
+
+
+def log_student(deviations: np.ndarray) -> np.ndarray:
+    """The log density of Student's t with 4 degrees of freedom, less that at its centre."""
+    return -2.5 * np.log1p(deviations**2 / 4)
+
+
+def mass(case: Case) -> np.ndarray:
+    candidates, beliefs = case.candidates, case.beliefs
+    mz, errors = case.spectra.precursor_mz[candidates.ions.spectra], candidates.ion_errors
+    basis = np.c_[np.ones(len(mz)), (np.minimum(mz, 1000) - 300) / 500]
+    widening = np.sqrt(1 + (80 / mz) ** 2)
+    trust = np.bincount(candidates.ion, beliefs, len(mz))
+    best = np.flatnonzero((ranks(trust, candidates.ions.spectra) == 0) & (abs(errors) <= case.settings.ppm))
+    drift, spread = _fit(basis[best], errors[best], widening[best], trust[best], case.settings.ppm)
+    if len(best) >= 20:
+        case.notes.append(f"Precursors are off by {drift[0]:+.1f} ppm at m/z 300, with a spread of {spread:.1f} ppm.")
+    return log_student((errors - basis @ drift) / (spread * widening))[candidates.ion]
+
+
+def _fit(
+    basis: np.ndarray, errors: np.ndarray, widening: np.ndarray, trust: np.ndarray, window: float
+) -> tuple[np.ndarray, float]:
+    """Expectation maximisation: right guesses scatter around a line over m/z, wrong ones fill the window evenly."""
+    usual = _USUAL_SPREAD * max(window / 10, 1)
+    drift, spread, right = np.zeros(2), usual, 0.7
+    for _ in range(40):
+        deviations = (errors - basis @ drift) / widening
+        density = right * 0.375 * np.exp(log_student(deviations / spread)) / (spread * widening)
+        shares = trust * density / (density + (1 - right) / (2 * window))
+        weights = shares * 5 / (4 + (deviations / spread) ** 2)
+        weighted = basis.T * weights / widening**2
+        drift = np.linalg.solve(weighted @ basis + _PRIOR_FEATURES * np.eye(2), weighted @ errors)
+        variance = (weights @ deviations**2 + _PRIOR_FEATURES * usual**2) / (shares.sum() + _PRIOR_FEATURES)
+        spread = max(np.sqrt(variance), _LEAST_SPREAD)
+        right = (shares.sum() + 0.7 * _PRIOR_FEATURES) / (trust.sum() + _PRIOR_FEATURES)
+    return drift, spread

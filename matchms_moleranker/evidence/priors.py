@@ -1,0 +1,36 @@
+"""What is likely before any peak is looked at: common adducts and well-known structures."""
+
+import numpy as np
+
+from matchms_moleranker.case import Case
+from matchms_moleranker.chemistry.adducts import Adduct
+
+# Rough log frequencies in electrospray beside the (de)protonated molecule; the fusion model fits their weight.
+_LOG_FREQUENCIES = {
+    "[M+H]+": 0, "[M]+": 0, "[M+Na]+": -2, "[M+NH4]+": -2.2, "[M+H-H2O]+": -2.2, "[M+H-NH3]+": -3, "[M+K]+": -3.5,
+    "[M+H-2H2O]+": -3.5, "[2M+H]+": -3.5, "[2M+Na]+": -4, "[M+2H]2+": -4,
+    "[M-H]-": 0, "[M+HCOO]-": -2, "[M+CH3COO]-": -2.5, "[M+Cl]-": -3, "[M-H-H2O]-": -3, "[2M-H]-": -3.5, "[M-2H]2-": -4,
+}  # fmt: skip
+_OWN_ADDUCT = -2.5
+_RADICAL = -2.0
+
+
+def log_frequencies(adducts: list[Adduct]) -> np.ndarray:
+    return np.array([_LOG_FREQUENCIES.get(adduct.name, _OWN_ADDUCT) for adduct in adducts], float)
+
+
+def adduct_prior(case: Case) -> np.ndarray:
+    candidates = case.candidates
+    adduct = candidates.ion_adducts[candidates.ion]
+    unstated = np.array([not feature.adduct for feature in case.study.features])[candidates.feature]
+    bare = np.array([not any(option.change) for option in candidates.adducts])[adduct]
+    radical = bare & (candidates.molecules.charges[candidates.row] == 0)
+    return (log_frequencies(candidates.adducts)[adduct] * unstated + _RADICAL * radical)[:, None]
+
+
+def popularity(case: Case) -> np.ndarray | None:
+    """A broken line over each record's prominence in its database."""
+    prominence = case.candidates.records["prominence"].to_numpy()
+    if not case.settings.prior or not prominence.any():
+        return None
+    return np.maximum(prominence[case.candidates.row, None] - np.array([0, 3, 6], np.float32), 0) / 2

@@ -1,0 +1,1 @@
+"""The fragmenter: how well the fragments of a candidate explain a spectrum."""

@@ -1,0 +1,52 @@
+"""Run the fragmenter: the probability of each observed peak, and the fragment behind it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.fragmentation.batch import FragmentBatch, build_batch
+from matchms_moleranker.fragmentation.matching import SHIFTS
+from matchms_moleranker.segments import batches_by_size
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.spectra import MAX_PEAKS, Ions, Spectra
+
+_ATOMS_PER_BATCH = 300
+
+
+class PeakPrediction(NamedTuple):
+    """(candidates, MAX_PEAKS) each."""
+
+    probabilities: np.ndarray
+    cells: np.ndarray
+    """The likeliest explanation of each peak, as fragment * SHIFTS + shift, or -1."""
+
+
+def predict_peaks(
+    molecules: Molecules, rows: np.ndarray, spectra: Spectra, ions: Ions, settings: Settings
+) -> PeakPrediction:
+    """Candidate ``i`` is molecule ``rows[i]`` as ion ``i``."""
+    model = settings.model("fragmenter")
+    result = PeakPrediction(np.zeros((len(rows), MAX_PEAKS), np.float32), np.full((len(rows), MAX_PEAKS), -1, np.int32))
+
+    def work(chosen: np.ndarray) -> None:
+        batch = build_batch(molecules, rows[chosen], spectra, ions.take(chosen))
+        if len(batch.slots):
+            _collect(batch, model(**batch.inputs._asdict())[0], chosen, result)
+
+    sizes = np.diff(molecules.atom_offsets)[rows]
+    list(settings.map(work, batches_by_size(sizes, _ATOMS_PER_BATCH * model.batch_scale), "Fragmenting candidates"))
+    return result
+
+
+@kernel
+def _collect(batch: FragmentBatch, probabilities: np.ndarray, chosen: np.ndarray, result: PeakPrediction) -> None:
+    best = np.zeros(len(chosen) * MAX_PEAKS)
+    for match, slot in enumerate(batch.slots):
+        candidate, peak = divmod(slot, MAX_PEAKS)
+        probability = probabilities[match] * batch.agreements[match]
+        result.probabilities[chosen[candidate], peak] += probability
+        if probability > best[slot]:
+            best[slot] = probability
+            result.cells[chosen[candidate], peak] = batch.inputs.cells[match] - batch.starts[candidate] * SHIFTS

@@ -1,0 +1,1 @@
+"""Relations between features: similar spectra, co-occurrence, and ions of one molecule."""

@@ -1,0 +1,1 @@
+"""Hooks for plugins, and this package as a plugin for matchms."""

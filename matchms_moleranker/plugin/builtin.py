@@ -1,0 +1,82 @@
+"""The package's own parts, registered as any plugin's are. Each hook imports only what it returns."""
+
+from typing import Any
+
+from matchms_moleranker.plugin.hooks import hookimpl
+
+
+@hookimpl
+def moleranker_candidate_sources() -> dict[str, Any]:
+    from matchms_moleranker.candidates.database import search_databases
+
+    return {"database": search_databases}
+
+
+@hookimpl
+def moleranker_evidence() -> dict[str, Any]:
+    from matchms_moleranker.case import Evidence, Stage
+    from matchms_moleranker.evidence import (
+        ccs,
+        encoder,
+        fragmentation,
+        ion_identity,
+        isotopes,
+        library,
+        mass,
+        neighbours,
+        priors,
+    )
+
+    return {
+        "fragmentation": Evidence(Stage.SHORTLIST, fragmentation.fragmentation),
+        "fingerprint": Evidence(Stage.SCREEN, encoder.fingerprint),
+        "subformulas": Evidence(Stage.SCREEN, encoder.formula),
+        "mass": Evidence(Stage.STUDY, mass.mass),
+        "isotopes": Evidence(Stage.SCREEN, isotopes.isotopes),
+        "ccs": Evidence(Stage.GRAPH, ccs.ccs),
+        "adduct_prior": Evidence(Stage.SCREEN, priors.adduct_prior),
+        "ion_identity": Evidence(Stage.STUDY, ion_identity.ion_identity),
+        "library": Evidence(Stage.SCREEN, library.library),
+        "neighbours": Evidence(Stage.GRAPH, neighbours.neighbours),
+        "popularity": Evidence(Stage.SCREEN, priors.popularity),
+    }
+
+
+@hookimpl
+def moleranker_edge_builders() -> dict[str, Any]:
+    from matchms_moleranker.graph.cooccurrence import cooccurrence_edges
+    from matchms_moleranker.graph.ion_identity import ion_identity_edges
+    from matchms_moleranker.graph.spectral import spectral_edges
+
+    return {"spectral": spectral_edges, "cooccurrence": cooccurrence_edges, "ion_identity": ion_identity_edges}
+
+
+@hookimpl
+def moleranker_encoders() -> dict[str, Any]:
+    from matchms_moleranker.encoding.embeddings import embed_spectra
+
+    return {"moleranker": embed_spectra}
+
+
+@hookimpl
+def moleranker_filters() -> dict[str, Any]:
+    from matchms_moleranker.plugin import ccs, filters
+
+    return {
+        "add_candidates": filters.add_candidates,
+        "add_cooccurrence_edges": filters.add_cooccurrence_edges,
+        "add_ranked_hits": filters.add_ranked_hits,
+        "add_predicted_ccs": ccs.add_predicted_ccs,
+    }
+
+
+@hookimpl
+def moleranker_similarities() -> dict[str, Any]:
+    from matchms_moleranker.plugin import ccs, similarities
+
+    return {
+        "EmbeddingSimilarity": similarities.EmbeddingSimilarity,
+        "StructureSimilarity": similarities.StructureSimilarity,
+        "CooccurrenceSimilarity": similarities.CooccurrenceSimilarity,
+        "CcsMatch": ccs.CcsMatch,
+    }

@@ -1,0 +1,155 @@
+"""matchms filters that attach candidates, co-occurrence edges and ranked hits to spectra.
+
+Each writes one JSON text, since lists and dictionaries do not survive MGF and MSP. ``attached`` reads it back.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+import pandas as pd
+from matchms import SpectraCollection, Spectrum
+
+from matchms_moleranker import tables
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.models import Device
+from matchms_moleranker.plugin.abundances import table_graph
+from matchms_moleranker.ranking import Ranking, find_candidates
+from matchms_moleranker.reading import features_from_spectra, read_study
+from matchms_moleranker.segments import ranks
+from matchms_moleranker.settings import PathLike, Paths, Settings, as_path
+from matchms_moleranker.study import Study
+
+Spectra = TypeVar("Spectra", Spectrum, SpectraCollection, None)
+Polarity = Literal["positive", "negative"] | None
+
+FORMAT_VERSION = 1
+
+
+def add_candidates(
+    spectra: Spectra,
+    db: Paths = (),
+    ppm: float = Settings.ppm,
+    adducts: str | Sequence[str] = "default",
+    polarity: Polarity = None,
+    sources: str | Sequence[str] = "database",
+    limit: int | None = 20,
+    clone: bool = True,
+) -> Spectra:
+    """Add ``moleranker_candidates``: how many structures fit the precursor, and the ``limit`` best known of them.
+
+    Whole sets (``limit=None``) can take gigabytes as metadata; ``list_candidates`` gives them as one table.
+    """
+    if spectra is None:
+        return None
+    settings = Settings(db=db, ppm=ppm, adducts=adducts, polarity=polarity, sources=sources)
+    study = _study(spectra, settings)
+    candidates = find_candidates(study, settings, [])
+    counts = np.bincount(candidates.feature, minlength=len(study.features)).tolist()
+    places = ranks(candidates.records["prominence"].to_numpy()[candidates.row], candidates.feature)
+    order = np.lexsort((places, candidates.feature))
+    shown = candidates.take(order if limit is None else order[places[order] < limit])
+    rows = _by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
+    values = [{"count": count, "candidates": rows[index]} for index, count in enumerate(counts)]
+    return _attach(spectra, "candidates", values, clone)
+
+
+def list_candidates(spectra: Spectrum | Iterable[Spectrum], **options: Any) -> pd.DataFrame:
+    """Every candidate of every spectrum, unranked, as a table that ``candidates`` accepts once it is saved."""
+    settings = Settings(**options)
+    study = _study(spectra, settings)
+    candidates = find_candidates(study, settings, [])
+    table = tables.describe_structures(candidates)
+    table.insert(0, "feature_id", tables.feature_ids(study, candidates.feature))
+    return table
+
+
+def add_cooccurrence_edges(
+    spectra: Spectra, quant: PathLike | None = None, samples: PathLike | None = None, clone: bool = True
+) -> Spectra:
+    """Add ``moleranker_edges``: the features of the table ``quant`` that co-occur with each spectrum's feature."""
+    if spectra is None:
+        return None
+    graph = table_graph(quant, samples)
+    rows = graph.rows(_as_many(spectra))
+    return _attach(spectra, "edges", [{"edges": graph.neighbours.get(row, [])} for row in rows.tolist()], clone)
+
+
+def add_ranked_hits(
+    spectra: Spectra,
+    quant: PathLike | None = None,
+    samples: PathLike | None = None,
+    db: Paths = (),
+    candidates: PathLike | None = None,
+    library: Paths = (),
+    ppm: float = Settings.ppm,
+    adducts: str | Sequence[str] = "default",
+    polarity: Polarity = None,
+    top: int = 10,
+    prior: bool = True,
+    graph: bool = True,
+    without: str | Sequence[str] = (),
+    sources: str | Sequence[str] = "database",
+    workers: int | None = None,
+    device: Device = "auto",
+    models: PathLike | None = None,
+    clone: bool = True,
+) -> Spectra:
+    """Add ``moleranker_hits``: the status and the best hits, as ``annotate`` ranks them with the same options.
+
+    A collection is ranked as one study, with its graph; a single spectrum stands alone.
+    """
+    options = {name: value for name, value in locals().items() if name not in ("spectra", "quant", "samples", "clone")}
+    if spectra is None:
+        return None
+    settings = Settings(**options)
+    ranking = Ranking(_study(spectra, settings, quant, samples), settings).run()
+    hits = tables.candidate_table(ranking).drop(columns="feature_id")
+    rows = _by_feature(hits, np.flatnonzero(ranking.counts)[(hits["rank"] == 1).cumsum() - 1])
+    statuses = tables.statuses(ranking)[: len(_as_many(spectra))]
+    return _attach(
+        spectra, "hits", [{"status": status, "hits": rows[i]} for i, (status, _) in enumerate(statuses)], clone
+    )
+
+
+def attached(spectrum: Spectrum, kind: Literal["candidates", "edges", "hits"]) -> dict[str, Any]:
+    """What the filter of that kind attached, also after the spectrum was saved and loaded."""
+    text = spectrum.get(f"moleranker_{kind}")
+    if text is None:
+        raise MoleRankerError(f"The spectrum has no moleranker_{kind}; run the filter that adds them first.")
+    value = json.loads(text)
+    if value.pop("version") > FORMAT_VERSION:
+        raise MoleRankerError(f"The spectrum's moleranker_{kind} stem from a newer release; upgrade to read them.")
+    return value
+
+
+def _as_many(spectra: Any) -> Any:
+    return [spectra] if isinstance(spectra, Spectrum) else spectra
+
+
+def _study(spectra: Any, settings: Settings, quant: PathLike | None = None, samples: PathLike | None = None) -> Study:
+    if isinstance(spectra, Spectrum):
+        quant = samples = None  # a table says nothing about a spectrum without its neighbours
+    return read_study(
+        features_from_spectra(_as_many(spectra), settings.sign), as_path(quant), as_path(samples), settings.sign
+    )
+
+
+def _by_feature(table: pd.DataFrame, features: np.ndarray) -> dict[int, list[dict[str, Any]]]:
+    rows, names = defaultdict(list), list(table)
+    for feature, *values in zip(features.tolist(), *(table[name].tolist() for name in names), strict=True):
+        rows[feature].append(dict(zip(names, values, strict=True)))
+    return rows
+
+
+def _attach(spectra: Any, kind: str, values: list[dict[str, Any]], clone: bool) -> Any:
+    texts = [json.dumps({"version": FORMAT_VERSION, **value}, separators=(",", ":")) for value in values]
+    if isinstance(spectra, Spectrum):
+        return (spectra.clone() if clone else spectra).set(f"moleranker_{kind}", texts[0])
+    if not isinstance(spectra, SpectraCollection):
+        return [_attach(spectrum, kind, [value], clone) for spectrum, value in zip(spectra, values, strict=True)]
+    collection = spectra.copy() if clone else spectra
+    collection.add_metadata(texts, f"moleranker_{kind}", overwrite=True)
+    return collection

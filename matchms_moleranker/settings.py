@@ -1,0 +1,102 @@
+"""The choices that a user can make for a run."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import joblib
+
+from matchms_moleranker.chemistry.adducts import DEFAULT_ADDUCTS, Adduct, parse_adduct
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.models import Device, Model, load_model
+from matchms_moleranker.progress import progress_bar
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Sequence[PathLike]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_PPM = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is an option of ``moleranker annotate``; ``docs/annotate.md`` describes them."""
+
+    db: Paths = ()
+    candidates: PathLike | None = None
+    library: Paths = ()
+    ppm: float = 10.0
+    adducts: str | Sequence[str] = "default"
+    polarity: Literal["positive", "negative"] | None = None
+    top: int = 20
+    prior: bool = True
+    graph: bool = True
+    without: str | Sequence[str] = ()
+    sources: str | Sequence[str] = "database"
+    workers: int | None = None
+    device: Device = "auto"
+    models: PathLike | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        for valid, message in (
+            (0 < self.ppm <= MAX_PPM, f"ppm must be above 0 and at most {MAX_PPM}, not {self.ppm}"),
+            (self.top >= 1, f"top must be at least 1, not {self.top}"),
+            (self.workers is None or self.workers >= 1, f"workers must be at least 1, not {self.workers}"),
+            (self.polarity in (None, "positive", "negative"), f"polarity is positive or negative, not {self.polarity}"),
+            (self.device in ("auto", "cpu", "cuda"), f"device is auto, cpu or cuda, not {self.device}"),
+            (not (self.db and self.candidates), "candidates replaces the database search, so give it or db, not both"),
+            (self.searched_adducts, "adducts names no adduct"),
+        ):
+            if not valid:
+                raise MoleRankerError(f"The option {message}.")
+
+    @cached_property
+    def searched_adducts(self) -> list[Adduct]:
+        names = [name for item in as_names(self.adducts) for name in (DEFAULT_ADDUCTS if item == "default" else [item])]
+        return list(dict.fromkeys(map(parse_adduct, names)))
+
+    @property
+    def sign(self) -> int:
+        return {"positive": 1, "negative": -1, None: 0}[self.polarity]
+
+    @cached_property
+    def threads(self) -> int:
+        return self.workers or joblib.cpu_count()
+
+    @property
+    def model_folder(self) -> Path | None:
+        return as_path(self.models)
+
+    def model(self, name: str) -> Model:
+        return load_model(name, self.model_folder, self.device)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
+        """Results in order, from all threads, under a progress bar. The work must release the interpreter's lock."""
+        if len(items) < 2:
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            yield from progress_bar(pool.map(function, items), label, len(items), self.progress)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def as_path(path: PathLike | None) -> Path | None:
+    return Path(path) if path else None
+
+
+def as_paths(paths: Paths | None) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths or ()]
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """Names from a list, or from a text with commas or semicolons."""
+    parts = (names if isinstance(names, str) else ",".join(names)).replace(";", ",").split(",")
+    return [part.strip() for part in parts if part.strip()]

@@ -1,0 +1,1 @@
+"""Training of the models that rank candidates: fragmenter, encoder, towers and fusion."""

@@ -1,0 +1,65 @@
+"""Write each ranking network as ONNX, from a small example of its inputs."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from matchms_moleranker.chemistry.adducts import parse_adduct
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.encoding import batch as encoder_batch
+from matchms_moleranker.encoding.subformulas import annotate_peaks
+from matchms_moleranker.encoding.towers import RELATIONS, graph_inputs
+from matchms_moleranker.fragmentation import batch as fragmenter_batch
+from matchms_moleranker.graph.edges import Edges
+from matchms_moleranker.spectra import Ions, Spectra
+from matchms_moleranker.study import Feature
+from matchms_moleranker.training.onnx_io import export_model
+from matchms_moleranker.training.ranker import encoder_network, fragmenter_network, moleranker_network
+from matchms_moleranker.training.ranker.encoder_network import EMBEDDING
+from matchms_moleranker.training.ranker.fusion_network import LAYOUT, STANDING
+from matchms_moleranker.training.ranker.moleranker_network import TOWER
+
+_SIGNATURES: dict[str, tuple[dict, list[str], dict]] = {
+    "fragmenter": (fragmenter_network.AXES, ["probabilities"], {}),
+    "encoder": (encoder_network.AXES, ["embeddings", "fingerprints", "plausibilities"], {"embedding": EMBEDDING}),
+    "ranker": (moleranker_network.AXES, ["queries"], {}),
+    "tower": ({"on_bits": ["bits"]}, ["vectors"], {}),
+    "fusion": ({"descriptors": ["candidates"]}, ["shares"], {"layout": LAYOUT}),
+    "calibration": ({"best": ["features"]}, ["log_ratios"], {"layout": LAYOUT}),
+}
+
+
+def example_inputs(name: str, count: int = 7) -> dict[str, np.ndarray]:
+    """Valid inputs for ``count`` candidates, ions or features."""
+    rng = np.random.default_rng(count)
+    if name in ("fragmenter", "encoder"):
+        molecules = Molecules.from_table(prepare_structures(["NC(Cc1ccccc1)C(=O)O", "CCOC(=O)c1ccc(N)cc1"]))
+        peaks = np.array([[77.0386, 1], [91.0542, 2], [93.0699, 2], [103.0542, 4], [120.0808, 9], [131.0491, 1]])
+        spectra, rows, zeros = Spectra.of([Feature("", 166.0863, peaks)]), np.arange(count) % 2, np.zeros(count, int)
+        ions = Ions.of(zeros, molecules.formulas[rows], [parse_adduct("[M+H]+")], zeros)
+        if name == "encoder":
+            return encoder_batch.build_batch(spectra, ions, annotate_peaks(spectra, ions))._asdict()
+        return fragmenter_batch.build_batch(molecules, rows, spectra, ions).inputs._asdict()
+    if name == "ranker":
+        nodes = np.arange((count + 1) // 2)
+        edges = {
+            r: Edges(nodes[step:], nodes[:-step], np.ones(len(nodes[step:]))) for step, r in enumerate(RELATIONS, 1)
+        }
+        inputs = {"embeddings": rng.normal(size=(count, EMBEDDING)), "candidates": rng.normal(0, 0.1, (count, TOWER))}
+        inputs = {key: value.astype(np.float32) for key, value in inputs.items()}
+        return inputs | {"nodes": np.arange(count) // 2, "leads": 2 * nodes} | graph_inputs(edges, nodes)
+    width = sum(LAYOUT.values())
+    return {
+        "tower": {"on_bits": np.arange(count)},
+        "fusion": {"descriptors": rng.normal(size=(count, 2, width)).astype(np.float32)},
+        "calibration": {"best": rng.normal(size=(count, width + STANDING)).astype(np.float32)},
+    }[name]
+
+
+def export(name: str, network: nn.Module, folder: Path) -> None:
+    axes, outputs, settings = _SIGNATURES[name]
+    example = {key: torch.from_numpy(value) for key, value in example_inputs(name).items()}
+    export_model(network, example, axes, outputs, folder / f"{name}.onnx", settings)

@@ -1,0 +1,102 @@
+"""The fragmenter: a distribution over the fragments and shifts of a molecule, given how it was measured."""
+
+import torch
+from torch import Tensor, nn
+
+from matchms_moleranker.fragmentation.batch import ATOM_FEATURES, BOND_FEATURES, FORMULA_TOKENS
+from matchms_moleranker.fragmentation.matching import SHIFTS
+from matchms_moleranker.spectra import CONDITIONS
+from matchms_moleranker.training.ranker.layers import mlp, sum_rows
+
+AXES = {
+    "conditions": ["candidates"],
+    "atoms": ["candidates", "atoms"],
+    "links": ["candidates", None, "atoms", "atoms"],
+    "subtrees": ["candidates", "atoms", "atoms"],
+    "bond_atoms": ["bonds"],
+    "bonds": ["bonds"],
+    "sides": ["sides"],
+    "fragments": ["fragments"],
+    "owners": ["fragments"],
+    "cells": ["matches"],
+}
+
+
+def _pool(states: Tensor, real: Tensor) -> Tensor:
+    return torch.cat([(states * real).sum(1) / real.sum(1), (states + 1e4 * (real - 1)).amax(1)], -1)
+
+
+class _Convolution(nn.Module):
+    """Messages along chain bonds, along ring bonds and from two bonds away, and one from the whole molecule."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.local, self.whole = nn.Linear(4 * width, 3 * width // 2), nn.Linear(2 * width, 3 * width // 2)
+        self.out = nn.Linear(3 * width // 2, width)
+
+    def forward(self, states: Tensor, links: list[Tensor], real: Tensor) -> Tensor:
+        normed = self.norm(states)
+        messages = self.local(torch.cat([normed, *(link @ normed for link in links)], -1))
+        return states + self.out(torch.relu(messages + self.whole(_pool(normed, real))[:, None]))
+
+
+class Fragmenter(nn.Module):
+    """Embeds atoms, then directed bonds, then sides, then fragments; ``FragmentInputs`` describes the arguments.
+
+    The sum over a side's atoms is a signed sum of subtrees, one per cut bond. So no step costs more than a few rows per
+    fragment, whatever the molecule's size.
+    """
+
+    def __init__(self, width: int = 96, layers: int = 5, head: int = 64) -> None:
+        super().__init__()
+        self.atom, self.condition = nn.Linear(ATOM_FEATURES, width), nn.Linear(CONDITIONS, width)
+        self.convolutions = nn.ModuleList(_Convolution(width) for _ in range(layers))
+        self.norm = nn.LayerNorm(width)
+        self.content = mlp(width + ATOM_FEATURES, width, width)
+        self.bond = mlp(2 * width + BOND_FEATURES - 1, 3 * width // 2, width)
+        self.molecule = mlp(3 * width + CONDITIONS, width, width + head)
+        self.side = nn.Linear(width, width)
+        self.loss = nn.Linear(2 * width, head)
+        self.tokens = nn.Parameter(0.02 * torch.randn(FORMULA_TOKENS, head))
+        self.head = mlp(head, head, SHIFTS)
+
+    def forward(
+        self, conditions: Tensor, atoms: Tensor, links: Tensor, subtrees: Tensor, bond_atoms: Tensor, bonds: Tensor,
+        sides: Tensor, fragments: Tensor, owners: Tensor, cells: Tensor,
+    ) -> Tensor:  # fmt: skip
+        """The probability of each matched cell."""
+        odds = self.odds(conditions, atoms, links, subtrees, bond_atoms, bonds, sides, fragments)
+        totals = torch.zeros_like(conditions[:, 0]).scatter_add(0, owners, odds.sum(1))
+        return odds.flatten().gather(0, cells) / totals.gather(0, owners.gather(0, cells // SHIFTS))
+
+    def odds(
+        self, conditions: Tensor, atoms: Tensor, links: Tensor, subtrees: Tensor, bond_atoms: Tensor, bonds: Tensor,
+        sides: Tensor, fragments: Tensor,
+    ) -> Tensor:  # fmt: skip
+        """(fragments, shifts), not yet normalised."""
+        real, (chain, ring) = atoms[..., :1], links.unbind(1)
+        bonded = chain + ring
+        reach = [chain, ring, 0.3 * bonded @ bonded]
+        states = self.atom(atoms) + self.condition(conditions)[:, None]
+        states = states.float()
+        for convolution in self.convolutions:
+            states = convolution(states, reach, real)
+        states = self.norm(states)
+
+        with torch.autocast(atoms.device.type, enabled=False):  # differences of subtree sums need full precision
+            below = subtrees @ (0.25 * self.content(torch.cat([states, atoms], -1)))
+        total = below[:, 0]
+        flat = states.flatten(0, 1)
+        ends = [sum_rows(flat, bond_atoms[:, :1]), sum_rows(flat, bond_atoms[:, 1:2]), bonds[:, 1:]]
+        directed = self.bond(torch.cat(ends, -1)) + bonds[:, :1] * sum_rows(below.flatten(0, 1), bond_atoms[:, 2:])
+        molecule = self.molecule(torch.cat([_pool(states, real), total, conditions], -1)).float()
+        for_sides, for_fragments = molecule.split([self.side.in_features, self.tokens.shape[1]], -1)
+
+        side = sum_rows(torch.cat([torch.zeros_like(total[:1]), for_sides, for_sides + total, directed]), sides)
+        lost = self.loss(torch.cat([side, torch.relu(self.side(torch.relu(side)))], -1)).float()
+        tokens = self.tokens
+        if self.training:
+            tokens = tokens * (torch.rand_like(tokens[:, :1]) > 0.15) / 0.85
+        table = torch.cat([torch.zeros_like(tokens[:1]), tokens, for_fragments, lost])
+        return self.head(torch.relu(sum_rows(table, fragments))).float().clamp(-40, 40).exp()

@@ -1,0 +1,138 @@
+"""Fit fusion and calibration to what the engine measures on scenes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch_geometric.utils import scatter
+
+from matchms_moleranker.fusion import describe_best, lay_out
+from matchms_moleranker.ranking import Ranking
+from matchms_moleranker.segments import first_rows, ranks, spread
+from matchms_moleranker.training.ranker.fusion_network import LAYOUT, SPECTRAL, STANDING, Calibration, Fusion
+from matchms_moleranker.training.ranker.scenes import Scene
+
+_SCREENED = 60  # candidates of a feature that the fit of the screening weights sees
+_PRESENCE_EVIDENCE = (*SPECTRAL, "adduct_prior", "library", "popularity")
+
+
+class Lists(NamedTuple):
+    """Candidate lists that hold their answer, one row per candidate."""
+
+    descriptors: Tensor
+    offsets: Tensor
+    """The sum of the evidence that needs no fitting."""
+    owners: Tensor
+    right: Tensor
+    weights: Tensor
+    molecules: Tensor
+    """The key of the list's answer."""
+
+    @classmethod
+    def of(cls, scene: Scene, ranking: Ranking, most: int | None = None) -> "Lists":
+        features, right = ranking.case.candidates.feature, scene.is_right(ranking)
+        wanted = right | (ranks(ranking.case.scores, features) < (most or len(features)))
+        rows = np.flatnonzero(spread(np.logical_or, right, features) & wanted)
+        offsets = np.zeros(len(rows), np.float32)
+        for name in ranking.shares.keys() - LAYOUT.keys():
+            offsets += ranking.shares[name][rows, 1]
+        owners = np.unique(features[rows], return_inverse=True)[1]
+        weights = np.full(len(rows), scene.weight, np.float32)
+        columns = lay_out(LAYOUT, ranking.descriptors, rows), offsets, owners, right[rows], weights
+        return cls(*map(torch.from_numpy, (*columns, scene.answers[features[rows]])))
+
+    @classmethod
+    def join(cls, parts: Sequence["Lists"]) -> "Lists":
+        starts = np.cumsum([0, *(int(part.right.sum()) for part in parts)])
+        parts = [part._replace(owners=part.owners + start) for part, start in zip(parts, starts, strict=False)]
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def surprise(self, shares: Tensor) -> Tensor:
+        """The weighted sum of each answer's negative log probability within its list."""
+        scores = shares.sum(-1) + self.offsets
+        scores = scores - scatter(scores.detach(), self.owners, reduce="max")[self.owners]
+        log_beliefs = scores[self.right] - scatter(scores.exp(), self.owners).log()
+        # Some labels are wrong; the floor keeps them from pulling at the weights.
+        return -(self.weights[self.right] * torch.logaddexp(log_beliefs, torch.tensor(-9.0))).sum()
+
+
+def gather_lists(scenes: Iterable[Scene]) -> tuple[list[Lists], list[Lists]]:
+    """Each scene's lists after screening, and at the end."""
+    screened, finished = [], []
+    for scene in scenes:
+        ranking = scene.screen()
+        screened.append(Lists.of(scene, ranking, _SCREENED))
+        ranking.finish()
+        finished.append(Lists.of(scene, ranking))
+    return screened, finished
+
+
+def fit_fusion(screened: Lists, finished: Lists, stiffness: float = 2.0, curve_stiffness: float = 3.0) -> Fusion:
+    network = Fusion()
+    curves = [weights for name, weights in network.curves.named_parameters() if name.endswith("weight")]
+
+    def loss() -> Tensor:
+        penalty = stiffness * network.weights.square().sum() + curve_stiffness * sum(w.square().sum() for w in curves)
+        return finished.surprise(network(finished.descriptors)[:, 1]) + penalty
+
+    _minimise([network.weights, *network.curves.parameters()], loss)
+    with torch.no_grad():
+        shares = network(screened.descriptors)[:, 1]
+    _minimise(
+        [network.screening],
+        lambda: screened.surprise(shares * network.screening.exp()) + 5 * network.screening.square().sum(),
+    )
+    return network
+
+
+class BestHits(NamedTuple):
+    """One row per labelled feature."""
+
+    best: Tensor
+    present: Tensor
+    weights: Tensor
+    molecules: Tensor
+
+    @classmethod
+    def of(cls, scene: Scene) -> "BestHits":
+        ranking = scene.screen()
+        ranking.finish()
+        features = ranking.case.candidates.feature
+        starts = first_rows(features)
+        best = describe_best(LAYOUT, ranking.descriptors, ranking.case.scores, features)
+        answers, present = scene.answers[features[starts]], np.logical_or.reduceat(scene.is_right(ranking), starts)
+        columns = best, present.astype(np.float32), np.full(len(best), scene.weight, np.float32), answers
+        return cls(*(torch.from_numpy(column[answers != 0]) for column in columns))
+
+
+def fit_calibration(parts: Sequence[BestHits], stiffness: float = 4.0) -> Calibration:
+    hits, network = BestHits(*map(torch.cat, zip(*parts, strict=True))), Calibration()
+    used = torch.tensor(
+        [name in _PRESENCE_EVIDENCE for name, width in LAYOUT.items() for _ in range(width)] + [True] * STANDING
+    )
+    network.centre.data, network.scale.data = hits.best.mean(0), used / (hits.best.std(0) + 0.1)
+    prior = torch.logit(((hits.weights @ hits.present) + 1) / (hits.weights.sum() + 2))
+    weights = [values for name, values in network.named_parameters() if name.endswith("weight")]
+
+    def loss() -> Tensor:
+        misfit = nn.functional.binary_cross_entropy_with_logits(
+            network(hits.best) + prior, hits.present, hits.weights, reduction="sum"
+        )
+        return misfit + stiffness * sum(values.square().sum() for values in weights)
+
+    _minimise([values for values in network.parameters() if values.requires_grad], loss)
+    return network
+
+
+def _minimise(parameters: list[nn.Parameter], loss: Callable[[], Tensor]) -> None:
+    optimiser = torch.optim.LBFGS(parameters, max_iter=150, history_size=30, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        value = loss() / 100
+        value.backward()
+        return value
+
+    optimiser.step(step)

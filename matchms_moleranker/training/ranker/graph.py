@@ -1,0 +1,58 @@
+"""Train MoleRanker's convolutions and attention, with all else held fixed, so that lone spectra keep their scores."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from matchms_moleranker.encoding.towers import bit_vectors, structure_vectors
+from matchms_moleranker.evidence.neighbours import ranker_inputs
+from matchms_moleranker.progress import progress_bar
+from matchms_moleranker.segments import spread
+from matchms_moleranker.training.ranker.moleranker_network import MoleRanker
+from matchms_moleranker.training.ranker.scenes import Scene
+from matchms_moleranker.training.ranker.towers import bpr_loss
+
+CONFIDENT = 0.7
+"""A hit this likely serves as the label of a feature that has none."""
+
+
+class _Graph(NamedTuple):
+    inputs: dict[str, Tensor]
+    ions: Tensor
+    vectors: Tensor
+    winners: Tensor
+    """For each candidate of a labelled feature, the candidate that is the label."""
+
+
+def _graph(scene: Scene) -> _Graph:
+    ranking = scene.screen()
+    ranking.finish()
+    case = ranking.case
+    candidates, features = case.candidates, case.candidates.feature
+    guessed = (scene.answers[features] == 0) & (case.beliefs * case.presence[features] > CONFIDENT)
+    labels = np.where(scene.is_right(ranking) | guessed, np.arange(len(features)), -1)
+    winners = spread(np.maximum, labels, features)
+    rows = np.flatnonzero(winners >= 0)
+    inputs, ions = ranker_inputs(case)
+    table = bit_vectors(scene.settings.model("tower"))
+    vectors, _ = structure_vectors(table, candidates.molecules, candidates.row[rows], np.zeros_like(rows), 1)
+    columns = ions[rows], vectors, np.searchsorted(rows, winners[rows])
+    return _Graph({name: torch.from_numpy(value) for name, value in inputs.items()}, *map(torch.from_numpy, columns))
+
+
+def train_graph(ranker: MoleRanker, scenes: Iterable[Scene], steps: int) -> None:
+    graphs = [_graph(scene) for scene in scenes]
+    trained = [*ranker.requires_grad_(False).convolutions.parameters(), *ranker.attention.parameters()]
+    for weights in trained:
+        weights.requires_grad_(True)
+    optimiser = torch.optim.AdamW(trained, 1e-3, weight_decay=1.0)
+    for _ in progress_bar(range(steps), "Training the graph"):
+        optimiser.zero_grad()
+        for graph in graphs:
+            scores = (ranker(**graph.inputs)[graph.ions] * graph.vectors).sum(-1)
+            wrong = graph.winners != torch.arange(len(scores))
+            (bpr_loss(scores[graph.winners], scores[:, None], wrong[:, None]) * len(scores) ** 0.5).backward()
+        optimiser.step()

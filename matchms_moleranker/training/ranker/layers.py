@@ -1,0 +1,59 @@
+"""Small building blocks that train quickly on a CPU and export to plain ONNX operators."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor, nn
+
+
+def mlp(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.ReLU(inplace=True), nn.Dropout(dropout), nn.Linear(hidden, outputs)
+    )
+
+
+def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
+    """``table[rows].sum(1)``, without the large tensor in between."""
+    if torch.onnx.is_in_onnx_export() or not table.is_cpu:
+        first, *others = (table.index_select(0, column) for column in rows.unbind(1))
+        return sum(others, first)
+    return _SumRows.apply(table.float(), rows)
+
+
+class _SumRows(torch.autograd.Function):
+    """Several times as fast as ``embedding_bag``, whose backward pass sorts."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, rows: Tensor) -> Tensor:
+        context.rows, context.size = rows.numpy(), len(table)
+        return torch.from_numpy(_gather(table.detach().contiguous().numpy(), context.rows))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return torch.from_numpy(_scatter(gradient.float().contiguous().numpy(), context.rows, context.size)), None
+
+
+@njit(cache=True, fastmath=True)
+def _gather(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    out = np.zeros((len(rows), table.shape[1]), np.float32)
+    for i in range(len(rows)):
+        target = out[i]
+        for row in rows[i]:
+            source = table[row]
+            for j in range(len(target)):
+                target[j] += source[j]
+    return out
+
+
+@njit(cache=True, fastmath=True)
+def _scatter(gradient: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+    out = np.zeros((size, gradient.shape[1]), np.float32)
+    for i in range(len(rows)):
+        source = gradient[i]
+        for row in rows[i]:
+            target = out[row]
+            for j in range(len(target)):
+                target[j] += source[j]
+    return out

@@ -1,0 +1,69 @@
+"""The training loop that the ranking networks share."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from matchms_moleranker.progress import progress_bar
+
+Batch = TypeVar("Batch")
+Network = TypeVar("Network", bound=nn.Module)
+
+_EMBEDDINGS = ("tokens", "bits")
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the processor has it."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+
+
+def optimise(
+    network: Network,
+    epochs: int,
+    batches: Callable[[], Sequence[Batch]],
+    loss: Callable[[Batch], Tensor],
+    after_epoch: Callable[[int, Network], None],
+    rate: float,
+    decay: float = 0.05,
+) -> Network:
+    """Train with Muon for weight matrices and AdamW for the rest; return the moving average of the weights.
+
+    The learning rate warms up, holds and falls to zero. ``after_epoch`` gets the average so far.
+    """
+    trained = {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
+    matrices = {name for name, weights in trained.items() if weights.ndim == 2 and not name.endswith(_EMBEDDINGS)}
+    optimisers = [
+        torch.optim.Muon([trained[name] for name in sorted(matrices)], rate, decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(
+            [trained[name] for name in trained if name not in matrices], rate, weight_decay=decay, fused=True
+        ),
+    ]
+    average = copy.deepcopy(network).eval()
+    step = 0
+    for epoch in range(epochs):
+        network.train()
+        plan = batches()
+        for index, batch in enumerate(progress_bar(plan, f"Epoch {epoch + 1} of {epochs}")):
+            step += 1
+            done = (epoch + index / len(plan)) / epochs
+            with mixed_precision():
+                value = loss(batch)
+            value.backward()
+            nn.utils.clip_grad_norm_(trained.values(), 2.0)
+            for optimiser in optimisers:
+                optimiser.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7 + 0.02)
+                optimiser.step()
+                optimiser.zero_grad()
+            if step % 4 == 0:
+                _follow(average.parameters(), network.parameters(), max(8 / step, 0.01))
+        after_epoch(epoch, average)
+    return average
+
+
+@torch.no_grad()
+def _follow(average: Iterable[Tensor], current: Iterable[Tensor], share: float) -> None:
+    for mean, weights in zip(average, current, strict=True):
+        mean.lerp_(weights, min(share, 1.0))

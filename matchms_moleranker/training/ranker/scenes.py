@@ -1,0 +1,103 @@
+"""Studies with known answers, real or put together from a library, to run the engine on while training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from matchms_moleranker.candidates.library import SpectralLibrary
+from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.ranking import Ranking
+from matchms_moleranker.reading import read_candidates, read_study
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.study import Study
+from matchms_moleranker.training.ranker.library import Library
+from matchms_moleranker.training.ranker.towers import degrade
+
+
+@dataclass(frozen=True)
+class Scene:
+    name: str
+    study: Study
+    settings: Settings
+    answers: np.ndarray
+    """Each feature's molecule key; 0 where it is unknown."""
+    weight: float = 1.0
+    library: SpectralLibrary | None = None
+    withheld: np.ndarray | None = None
+    """The features whose answer is taken off their candidates."""
+
+    def screen(self) -> Ranking:
+        ranking = Ranking(self.study, self.settings, self.library)
+        if self.withheld is not None:
+            case = ranking.case
+            kept = ~(self.is_right(ranking) & self.withheld[case.candidates.feature])
+            case.candidates, case.scores = case.candidates.take(kept), case.scores[kept]
+        ranking.screen()
+        return ranking
+
+    def is_right(self, ranking: Ranking) -> np.ndarray:
+        candidates = ranking.case.candidates
+        return candidates.molecules.keys[candidates.row] == self.answers[candidates.feature]
+
+    def withholding(self, share: float, rng: np.random.Generator) -> "Scene":
+        return replace(self, withheld=rng.random(len(self.answers)) < share)
+
+
+def real_scene(folder: Path, settings: Settings, banned: np.ndarray) -> Scene:
+    """A folder with ``spectra.*`` and ``answers.tsv``, and perhaps ``quant.*``, ``samples.*`` or ``candidates.*``.
+
+    Answers that are ``banned`` molecules are left out.
+    """
+    spectra, quant, samples, listed = (
+        next(folder.glob(f"{name}.*"), None) for name in ("spectra", "quant", "samples", "candidates")
+    )
+    if spectra is None:
+        raise MoleRankerError(f"{folder} holds no file named spectra.*.")
+    study, labels = read_study(spectra, quant, samples), read_candidates(folder / "answers.tsv")
+    keys = dict(zip(labels.feature_id, prepare_structures(labels.smiles.tolist())["key"].to_pylist(), strict=True))
+    answers = np.array([keys.get(feature.id, 0) for feature in study.features])
+    answers[np.isin(answers, banned)] = 0
+    own = replace(settings, candidates=listed, db=(), prior=False) if listed else settings
+    return Scene(folder.name, study, own, answers)
+
+
+def library_scene(
+    name: str, library: Library, groups: np.ndarray, settings: Settings, rng: np.random.Generator, as_study: bool
+) -> Scene:
+    """One spectrum per group with a noisy precursor. As in a study, it can be degraded and state no adduct."""
+    features, spread = [], rng.uniform(1.5, 2.5)
+    for group in groups:
+        feature = library.draw(group, rng, merge=0.2, stand_in=0.05)
+        feature = replace(feature, precursor_mz=feature.precursor_mz * (1 + 1e-6 * rng.normal(0, spread)), charge=1)
+        if as_study:
+            feature = replace(degrade(feature, rng), adduct="")
+        features.append(feature if len(feature.peaks) else replace(feature, fault="no_ms2"))
+    return Scene(name, Study(features), settings, library.molecules.keys[library.rows[groups]])
+
+
+def held_out_scenes(
+    library: Library, structures: Sequence[Path], settings: Settings, draws: int, rng: np.random.Generator
+) -> Iterator[Scene]:
+    """Scenes from molecules that no network was trained on: with long lists, as studies, and with a library."""
+    groups, weight = np.arange(len(library.rows)), 1 / draws
+    long_lists, usual = replace(settings, db=structures, prior=False), replace(settings, db=structures[:1])
+    for draw in range(draws):
+        yield replace(library_scene("held out, long lists", library, groups, long_lists, rng, False), weight=weight)
+        scene = library_scene("held out, as a study", library, groups, usual, rng, True)
+        if draw % 2:
+            scene = replace(scene, name="held out, with a library", library=_other_labs(library, scene.study))
+        yield replace(scene, weight=weight / 2)
+
+
+def _other_labs(library: Library, study: Study) -> SpectralLibrary:
+    """Reference spectra for the study's molecules, from other sources than the spectra that it holds."""
+    references = []
+    for feature in study.features:
+        group = int(feature.id)
+        for peaks, source in zip(library.peaks[group], library.sources[group], strict=True):
+            if source != feature.metadata.get("source", source):
+                references.append(replace(library.feature(group, peaks), metadata={"smiles": library.smiles[group]}))
+    return SpectralLibrary.of(references)

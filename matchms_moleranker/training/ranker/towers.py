@@ -1,0 +1,141 @@
+"""Train the encoder and both towers together, on lone spectra."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from matchms_moleranker.chemistry.adducts import DEFAULT_ADDUCTS, parse_adduct
+from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.encoding.batch import build_batch
+from matchms_moleranker.encoding.subformulas import annotate_peaks
+from matchms_moleranker.spectra import Ions, Spectra
+from matchms_moleranker.study import Feature
+from matchms_moleranker.training.ranker.decoys import Decoys
+from matchms_moleranker.training.ranker.encoder_network import Encoder
+from matchms_moleranker.training.ranker.layers import sum_rows
+from matchms_moleranker.training.ranker.library import Library
+from matchms_moleranker.training.ranker.moleranker_network import MoleRanker, StructureTower
+
+Batch = tuple[list[Feature], np.ndarray]
+"""Spectra, and the rows of their structures among the decoys."""
+
+_BATCH = 256
+_ISOMERS = 7
+_RIVAL_ADDUCTS = [adduct for adduct in map(parse_adduct, DEFAULT_ADDUCTS) if abs(adduct.charge) == 1]
+
+
+class Towers(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder, self.ranker, self.tower = Encoder(), MoleRanker(), StructureTower()
+
+    def structures(self, bits: Tensor) -> Tensor:
+        """Unit vectors for the output of ``padded_bits``."""
+        table = torch.cat([self.tower.bits, torch.zeros_like(self.tower.bits[:1])])
+        if self.training:
+            bits = torch.where(torch.rand(bits.shape) < 0.1, FINGERPRINT_BITS, bits)
+        return functional.normalize(sum_rows(table, bits.flatten(0, -2)), dim=-1).unflatten(0, bits.shape[:-1])
+
+    def lone_queries(self, embeddings: Tensor, candidates: Tensor) -> Tensor:
+        edges, weights = torch.zeros((2, 0), dtype=torch.long), torch.zeros(0)
+        node = torch.zeros(len(embeddings), dtype=torch.long)
+        return self.ranker(embeddings, candidates, node, node[:1], edges, weights, edges, weights)
+
+
+def padded_bits(molecules: Molecules, rows: np.ndarray) -> Tensor:
+    """The on-bits of each of ``rows`` along a new last axis, padded with ``FINGERPRINT_BITS``."""
+    starts, stops = molecules.bit_offsets[rows][..., None], molecules.bit_offsets[rows + 1][..., None]
+    places = starts + np.arange((stops - starts).max())
+    return torch.from_numpy(np.where(places < stops, molecules.bits.take(places, mode="clip"), FINGERPRINT_BITS)).long()
+
+
+def bpr_loss(right: Tensor, wrong: Tensor, valid: Tensor) -> Tensor:
+    """Bayesian personalised ranking: each right score should beat each of its valid wrong ones."""
+    return (functional.softplus(wrong - right[:, None]) * valid).sum() / valid.sum().clamp(min=1)
+
+
+def degrade(feature: Feature, rng: np.random.Generator) -> Feature:
+    """The spectrum as a study might have recorded it: weak peaks lost, heights and m/z off, noise added."""
+    mz, heights = feature.peaks.T
+    heights = heights * rng.lognormal(0, 0.4, len(mz))
+    mz = mz + rng.normal(0, 0.001 * rng.random(), len(mz))
+    floor = heights.max() * 10 ** rng.uniform(-4.5, -1.2)
+    kept = (heights > floor) & (rng.random(len(mz)) > 0.25 * rng.random())
+    noise = rng.integers(30) if rng.random() < 0.3 else 0
+    mz = np.concatenate([mz[kept], 50 + rng.random(noise) ** 2 * (feature.precursor_mz - 50)])
+    heights = np.concatenate([heights[kept], floor * rng.uniform(1, 1.5, noise)])
+    order = mz.argsort()
+    return replace(feature, peaks=np.stack([mz[order], heights[order]], 1))
+
+
+def _with_rivals(
+    features: Sequence[Feature], answers: np.ndarray, decoys: Decoys, count: int, rng: np.random.Generator
+) -> tuple[Ions, np.ndarray]:
+    """The true ions, then for the first ``count`` an ion of another structure that fits the precursor; their rows."""
+    adducts = [parse_adduct(feature.adduct) for feature in features]
+    for true in adducts[:count]:
+        other = _RIVAL_ADDUCTS[rng.integers(len(_RIVAL_ADDUCTS))]
+        adducts.append(other if other.polarity == true.polarity and other.name != "[M]+" else true)
+    masses = np.array(
+        [adduct.mass(f.precursor_mz) for adduct, f in zip(adducts[len(features) :], features, strict=False)]
+    )
+    rows = np.r_[answers, decoys.draw_near(masses, 10, rng)]
+    distinct = list(dict.fromkeys(adducts))
+    chosen = np.array([distinct.index(adduct) for adduct in adducts])
+    return Ions.of(np.r_[: len(features), :count], decoys.molecules.formulas[rows], distinct, chosen), rows
+
+
+@dataclass
+class Batches:
+    decoys: Decoys
+    rng: np.random.Generator
+
+    def of(self, *selections: tuple[Library, np.ndarray]) -> list[Batch]:
+        """Degraded spectra of some groups of each library, shuffled together and batched by their number of peaks."""
+        rng, features = self.rng, []
+        for library, groups in selections:
+            features += [degrade(library.draw(group, rng, merge=0.35), rng) for group in groups]
+        answers = self.decoys.find(
+            np.concatenate([part.molecules.keys[part.rows[groups]] for part, groups in selections])
+        )
+        order = np.argsort([len(feature.peaks) for feature in features] * rng.uniform(0.6, 1.4, len(features)))
+        batches = np.array_split(order, max(len(order) // _BATCH, 1))
+        rows = [rng.permutation(batches[i]) for i in rng.permutation(len(batches))]
+        return [([features[i] for i in batch], answers[batch]) for batch in rows]
+
+    def loss(self, network: Towers, batch: Batch) -> Tensor:
+        """Fingerprint cross-entropy, BPR against isomers and rival ions, and contrast with the batch's other molecules."""
+        (features, answers), decoys, rng = batch, self.decoys, self.rng
+        size, rivals = len(features), len(features) // 3
+        spectra = Spectra.of(features)
+        ions, rows = _with_rivals(features, answers, decoys, rivals, rng)
+        inputs = build_batch(spectra, ions, annotate_peaks(spectra, ions))
+        embeddings = network.encoder.embed(*map(torch.from_numpy, inputs))
+
+        candidates = np.c_[rows, decoys.draw_isomers(rows, _ISOMERS, rng)]
+        bits = padded_bits(decoys.molecules, candidates)
+        vectors = network.structures(bits)
+        queries = network.lone_queries(embeddings, vectors.mean(1).detach()).float()
+        scores = (vectors * queries[:, None]).sum(-1)
+        ranking = bpr_loss(
+            scores[:size, 0], scores[:size, 1:], torch.from_numpy(candidates[:size, 1:] != answers[:, None])
+        )
+
+        plausibility = network.encoder.plausibility(embeddings).float()
+        differs = torch.from_numpy((ions.cores[:rivals] != ions.cores[size:]).any(1))[:, None]
+        formula = bpr_loss(plausibility[:rivals, 0], plausibility[size:], differs)
+
+        similarities = (queries[:size] @ vectors[:size].flatten(0, 1).T).float()
+        targets = torch.arange(size) * (_ISOMERS + 1)
+        repeats = torch.from_numpy(answers[:, None] == candidates[:size].ravel()).scatter(1, targets[:, None], False)
+        contrast = functional.cross_entropy(similarities.masked_fill(repeats, -1e4), targets)
+
+        truth = torch.zeros(size, FINGERPRINT_BITS + 1).scatter(1, bits[:size, 0], 1.0)[:, :-1]
+        logits = network.encoder.fingerprint(embeddings[:size]).float()
+        fingerprint = functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum") / size
+        return 0.03 * fingerprint + 2 * ranking + 0.5 * contrast + formula

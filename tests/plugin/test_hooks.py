@@ -1,0 +1,112 @@
+import textwrap
+
+import pytest
+from matchms import Scores
+from matchms.importing import load_ms2_dataset
+
+from matchms_moleranker import EmbeddingSimilarity, MoleRankerError, annotate, attached
+from matchms_moleranker.plugin.registry import plugin_manager
+
+PLUGIN = """
+import numpy as np
+import pandas as pd
+from matchms.similarity import PrecursorMzMatch
+from matchms_moleranker import Evidence, Stage, hookimpl
+from matchms_moleranker.candidates.database import prepare_records
+from matchms_moleranker.graph.edges import Edges
+
+def shelf(lowest, highest, settings, notes):
+    return prepare_records(pd.DataFrame({"smiles": ["CCCOc1cccc(C=O)n1"], "name": "from the shelf"}))
+
+def on_shelf(case):
+    return 100.0 * (case.candidates.records["name"].to_numpy() == "from the shelf")[case.candidates.row]
+
+def keep_first(spectra, count=1):
+    return spectra[:count]
+
+moleranker_candidate_sources = hookimpl(lambda: {"shelf": shelf, "broken": lambda *arguments: 1 / 0})
+moleranker_evidence = hookimpl(lambda: {"on_shelf": Evidence(Stage.SCREEN, on_shelf)})
+moleranker_encoders = hookimpl(lambda: {"same": lambda features, settings: np.ones((len(features), 4))})
+moleranker_edge_builders = hookimpl(lambda: {"reaction": lambda study, settings: Edges(np.r_[0], np.r_[3], np.r_[0.5])})
+moleranker_filters = hookimpl(lambda: {"keep_first": keep_first})
+moleranker_similarities = hookimpl(lambda: {"SameMass": PrecursorMzMatch})
+"""
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    (tmp_path / "lab_plugin.py").write_text(PLUGIN)
+    (info := tmp_path / "lab_plugin-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: lab-plugin\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[matchms_moleranker]\nlab = lab_plugin\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    plugin_manager.cache_clear()
+    yield
+    plugin_manager.cache_clear()
+
+
+def workflow(tmp_path, text):
+    (tmp_path / "workflow.yaml").write_text(textwrap.dedent(text))
+    return tmp_path / "workflow.yaml"
+
+
+@pytest.mark.usefixtures("installed")
+def test_an_entry_point_adds_to_the_engine(study_files, reference_spectra, command):
+    annotation = annotate(study_files[0], sources="database,shelf")
+    best = annotation.candidates.query("feature_id == 'phe'").iloc[0]
+    assert (best["name"], best.on_shelf) == ("from the shelf", 100)
+    assert annotation.edges.query("relation == 'reaction'").to_numpy().tolist() == [["007", "phe", "reaction", 0.5]]
+    assert "from the shelf" not in set(annotate(study_files[0]).candidates.name)
+    assert EmbeddingSimilarity("same").matrix(list(reference_spectra.values())).to_array().min() == 1
+    assert ["keep_first", "lab"] in [line.split() for line in command("plugins")[1].splitlines()]
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_failing_plugin_is_named(study_files):
+    with pytest.raises(MoleRankerError, match="'broken' of the plugin 'lab' failed: ZeroDivisionError"):
+        annotate(study_files[0], sources="broken")
+
+
+@pytest.mark.usefixtures("installed", "study_files")
+def test_a_workflow_mixes_steps_of_matchms_ours_and_a_plugins(tmp_path, command):
+    path = workflow(
+        tmp_path,
+        """
+        spectra_1: spectra.mgf
+        out: results
+        spectra_1_filters:
+          - normalize_intensities
+          - clean_adduct
+          - [keep_first, {count: 4}]
+          - add_cooccurrence_edges: {quant: quant.csv}
+          - add_ranked_hits: {top: 2}
+        score_computations:
+          - [SameMass, {tolerance: 15}]
+          - [mask, {operation: ">", value: 0}]
+          - [CooccurrenceSimilarity, {quant: quant.csv}]
+        """,
+    )
+    assert command("run", path)[0] == 0
+    spectra, scores = load_ms2_dataset(str(tmp_path / "results" / "spectra_1.mgf")), Scores.load(tmp_path / "results" / "scores.npz")
+    assert [spectrum.get("feature_id") for spectrum in spectra] == ["007", "ester", "sodiated", "phe"]
+    assert len(attached(spectra[0], "hits")["hits"]) == len(attached(spectra[0], "edges")["edges"]) == 2
+    assert scores.to_array()[1, 0] > 0.9 and scores.to_array()[0, 2] == 0
+    status, said = command("run", path)
+    assert status == 1 and "exists" in said and command("run", path, "--overwrite")[0] == 0
+
+
+@pytest.mark.usefixtures("study_files")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("spectra_1: [", "not valid YAML"),
+        ("spectra_1: !!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("filters: []", "spectra_1_filters"),
+        ("spectra_1_filters: []", "names no spectra"),
+        ("{spectra_1: spectra.mgf, spectra_1_filters: [add_luck]}", "'add_luck'"),
+        ("{spectra_1: spectra.mgf, spectra_1_filters: [[add_candidates, {pmm: 3}]]}", "add_candidates"),
+    ],
+)
+def test_a_bad_workflow_gets_one_sentence(tmp_path, command, text, cause):
+    status, said = command("run", workflow(tmp_path, text))
+    assert status == 1 and cause in said and len(said.splitlines()) == 1

@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from matchms_moleranker import annotate
+from matchms_moleranker.api import annotate_study
+from matchms_moleranker.candidates.database import open_database
+from matchms_moleranker.case import Stage
+from matchms_moleranker.chemistry.elements import parse_formula
+from matchms_moleranker.evidence.isotopes import expected_ratios
+from matchms_moleranker.evidence.mass import mass
+from matchms_moleranker.fusion import presence
+from matchms_moleranker.ranking import Ranking
+from matchms_moleranker.reading import feature_from_spectrum
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.study import Feature, Study
+
+COCAINE = "ZPUCINDJVBIVPJ"
+
+
+def ranked(features, tmp_path, smiles):
+    pd.DataFrame({"smiles": smiles}).to_csv(tmp_path / "db.csv")
+    return annotate_study(Study(features), Settings(db=tmp_path / "db.csv")).candidates.set_index("smiles")
+
+
+def test_the_studys_drift_is_learned():
+    rng, records = np.random.default_rng(0), open_database().records
+    masses = records["mass"].to_numpy()
+    masses = rng.choice(masses[(masses > 120) & (masses < 250) & (records["charge"].to_numpy() == 0)], 200)
+    mz = (masses + 1.007276) * (1 + 1e-6 * rng.normal(5, 0.7, 200))
+    ranking = Ranking(Study([Feature(str(i), value, adduct="[M+H]+") for i, value in enumerate(mz)]), Settings())
+    ranking.gather(Stage.SCREEN)
+    candidates = ranking.case.candidates
+    assert candidates.ion_errors[candidates.ion[mass(ranking.case).argmax()]] == pytest.approx(5, abs=0.7)
+
+
+def test_isotope_ratios_are_the_textbook_ones():
+    ratios = expected_ratios(np.array([parse_formula("C6H5Cl"), parse_formula("C40H56")]))
+    np.testing.assert_allclose(ratios, [[0.0655, 0.3218], [0.439, 0.094]], atol=0.002)
+
+
+def test_a_chlorine_pattern_counts_for_the_chlorinated_candidate(tmp_path):
+    atrazine, other = "CCNc1nc(Cl)nc(NC(C)C)n1", "COC(=O)c1cc(C)nc2ccc(C)cc12"
+    pattern = np.array([[216.1014, 100], [217.104, 10.5], [218.0985, 32]])
+    feature = Feature("1", 216.1014, np.array([[174.054, 1.0]]), pattern, adduct="[M+H]+")
+    hits = ranked([feature], tmp_path, [atrazine, other])
+    assert hits.isotopes[atrazine] > hits.isotopes[other] + 1
+
+
+def test_a_measured_ccs_counts_for_the_candidate_of_that_size(tmp_path):
+    compact, long = "NC12CC3CC(CC(C3)C1)C2", "NCCCCC=CC=CC=C"
+    feature = Feature("1", 152.1434, np.array([[135.1168, 1.0]]), adduct="[M+H]+")
+    assert "ccs" not in ranked([feature], tmp_path, [compact, long])
+    small, large = (ranked([replace(feature, ccs=ccs)], tmp_path, [compact, long]).ccs for ccs in (126.0, 150.0))
+    assert small[compact] > small[long] and large[long] > large[compact]
+
+
+def test_a_partner_ion_vouches_for_an_adduct(study_files):
+    hits = annotate(*study_files).candidates.query("feature_id == 'sodiated'")
+    own = hits.inchikey.str.startswith(COCAINE)
+    assert (hits.adduct[own] == "[M+Na]+").all() and hits.ion_identity[own].item() > hits.ion_identity[hits.adduct == "[M+H]+"].max() >= 0
+
+
+def test_a_confident_neighbour_lifts_its_analogue(study_files):
+    hits = annotate(*study_files).candidates.query("feature_id == 'ester'")
+    assert hits.smiles[hits.neighbours.idxmax()].count("C(=O)") == 2 and hits.neighbours.max() > 0
+    assert "neighbours" not in annotate(*study_files, graph=False).candidates
+
+
+def test_a_library_match_counts_and_brings_its_structure(tmp_path, reference_spectra):
+    spectrum = reference_spectra["cocaine"]
+    unlisted = "COC(=O)C12CCC(CC(C1)OC(=O)c1ccccc1)N2C"
+    peaks = "".join(f"{mz} {height}\n" for mz, height in spectrum.peaks.to_numpy)
+    (tmp_path / "library.mgf").write_text(f"BEGIN IONS\nNAME=mine\nSMILES={unlisted}\nPEPMASS=304.1543\nCHARGE=1+\n{peaks}END IONS\n")
+    hits = annotate([spectrum], library=tmp_path / "library.mgf", prior=False).candidates
+    assert hits.name[0] == "mine" and hits.library[0] > hits.library[1:].max() + 1
+
+
+def test_the_top_hit_looks_unsure_without_the_answer(tmp_path, reference_spectra):
+    feature = replace(feature_from_spectrum(reference_spectra["cocaine"], ""), polarity=1)
+    hits = annotate_study(Study([feature]), Settings(prior=False)).candidates
+    assert hits.inchikey[0].startswith(COCAINE) and hits.probability[0] > 0.6 and hits.probability.sum() < 1
+    assert ranked([feature], tmp_path, hits.smiles[hits.score < hits.score[0] - 4].head(1)).probability.max() < 0.5
+
+
+def test_presence_learns_how_often_the_database_has_the_answer():
+    assert presence(np.r_[0, np.full(500, 3)])[0] > presence(np.zeros(1))[0] > presence(np.r_[0, np.full(500, -3)])[0]

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matchms import Spectrum
+from matchms.similarity import ModifiedCosineGreedy
+from scipy.stats import spearmanr
+
+from matchms_moleranker.graph.cooccurrence import cooccurrence_edges
+from matchms_moleranker.graph.edges import MAX_NEIGHBOURS
+from matchms_moleranker.graph.ion_identity import ion_identity_edges
+from matchms_moleranker.graph.spectral import spectral_edges
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.study import Abundances, Feature, Study
+
+
+def study_of(values, roles=None, features=None):
+    values = np.array(values, np.float32)
+    samples = [str(i) for i in range(values.shape[1])]
+    features = features or [Feature(str(i)) for i in range(len(values))]
+    return Study(features, Abundances(values, samples, roles or ["sample"] * len(samples)))
+
+
+def pairs(edges):
+    return set(zip(edges.source.tolist(), edges.target.tolist(), strict=True))
+
+
+def test_cooccurrence_is_spearman_with_missing_values_lowest():
+    rng = np.random.default_rng(0)
+    values = rng.lognormal(0, 1, 40) * rng.lognormal(0, 0.2, (2, 40))
+    values[values < 0.5] = np.nan
+    edges = cooccurrence_edges(study_of([*values, rng.random(40), np.ones(40)]), Settings())
+    assert pairs(edges) == {(0, 1)}
+    assert edges.weight[0] == pytest.approx(spearmanr(*np.nan_to_num(values)).statistic, abs=1e-5)
+
+
+@pytest.mark.parametrize("samples", [3, 5, 8, 12, 30])
+@pytest.mark.parametrize("detected", [1, 0.15])
+def test_chance_gives_no_edges(samples, detected):
+    rng = np.random.default_rng(samples)
+    values = rng.lognormal(0, 1, (1500, samples)) * (rng.random((1500, samples)) < detected)
+    assert pairs(cooccurrence_edges(study_of(values), Settings())) == set()
+
+
+def test_blanks_and_pools_make_no_correlation():
+    rng = np.random.default_rng(0)
+    values = np.c_[rng.random((2, 10)) + 5, np.tile(np.arange(15) / 10, (2, 1)), np.tile(np.arange(10, 25), (2, 1))]
+    assert pairs(cooccurrence_edges(study_of(values), Settings())) == {(0, 1)}
+    assert pairs(cooccurrence_edges(study_of(values, ["sample"] * 10 + ["blank"] * 15 + ["pool"] * 15), Settings())) == set()
+
+
+@given(st.integers(0, 1000))
+def test_neighbours_are_bounded_and_independent_of_order(seed):
+    rng = np.random.default_rng(seed)
+    values, order = rng.lognormal(0, 1, 30) * rng.lognormal(0, 0.05, (40, 30)), rng.permutation(40)
+    edges = cooccurrence_edges(study_of(values), Settings())
+    shuffled = study_of(values[order][:, rng.permutation(30)], features=[Feature(str(i)) for i in order])
+    assert np.bincount(edges.both_ways().source).max() == MAX_NEIGHBOURS
+    assert {tuple(sorted(order[list(pair)])) for pair in pairs(cooccurrence_edges(shuffled, Settings()))} == pairs(edges)
+
+
+def test_spectral_edges_are_matchms_modified_cosine_within_a_polarity():
+    first = np.array([[60.0, 4], [80, 9], [120, 25], [150, 16]])
+    second = np.array([[60.0, 9], [80, 9], [134, 16], [170, 4]])
+    features = [Feature(str(i), *row[:2], polarity=row[2]) for i, row in enumerate([(200, first, 1), (214, second, 1), (200, first, -1)])]
+    edges = spectral_edges(Study(features), Settings())
+    spectra = [Spectrum(f.peaks[:, 0], np.sqrt(f.peaks[:, 1]), {"precursor_mz": float(f.precursor_mz)}) for f in features]
+    assert pairs(edges) == {(0, 1)}
+    assert edges.weight[0] == pytest.approx(ModifiedCosineGreedy().pair(*spectra[:2])["score"], abs=1e-5)
+
+
+def test_ion_identity_needs_mass_time_and_correlation():
+    rng = np.random.default_rng(0)
+    ions = [(181.0707, 100), (203.0526, 101), (182.0741, 100), (198.0972, 130), (219.0265, 100), (190.5, 100), (85.0284, 99)]
+    features = [Feature(str(i), mz, polarity=1, charge=1, retention_time=time) for i, (mz, time) in enumerate(ions)]
+    features[0].peaks = np.array([[85.0284, 10.0]])
+    values = rng.lognormal(0, 1, 20) * rng.lognormal(0, 0.1, (7, 20))
+    values[4] = rng.random(20)
+    assert pairs(ion_identity_edges(study_of(values, features=features), Settings())) == {(0, 1), (0, 2), (0, 6)}
