@@ -107,7 +107,7 @@ def _fill(
 def _describe_atoms(atoms: np.ndarray, degree: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> None:
     for atom in range(len(atoms)):
         element, hydrogens, pi = np.int64(atoms[atom, ELEMENT]), np.int64(atoms[atom, HYDROGENS]), atoms[atom, PI]
-        out[atom, _ELEMENT + min(element, 11)] = 1
+        out[atom, _ELEMENT + min(int(element), 11)] = 1
         for start, value, most in (_HYDROGENS, hydrogens, 3), (_DEGREE, degree[atom], 4), (_PI, np.int64(pi), 2):
             if value:
                 out[atom, start + min(value, most) - 1] = 1
