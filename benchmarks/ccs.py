@@ -165,7 +165,7 @@ def speed(shared: Path, models: Path | None) -> None:
         per_ion, unit = (end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime) / 100_000, yardstick()
         print(
             f"{each} ions a molecule: {per_ion * 1e6:.0f} µs an ion, {per_ion / unit:.2f} yardsticks "
-            f"of {unit * 1e6:.0f} µs; peak memory {end.ru_maxrss / 1024:.0f} MB"
+            f"of {unit * 1e6:.0f} µs"
         )
 
 
