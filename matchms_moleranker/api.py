@@ -1,6 +1,7 @@
 """Annotate a study in one call."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -55,6 +56,8 @@ def annotate(
         check_folder(Path(out), paths)
     source = inputs["spectra"][0] if from_file else features_from_spectra(spectra, settings.sign)  # type: ignore[arg-type]
     study = read_study(source, as_path(quant), as_path(samples), settings.sign)
+    if repeated := [name for name, count in Counter(feature.id for feature in study.features).items() if count > 1]:
+        raise MoleRankerError(f"Several spectra have the id {repeated[0]!r}; give each its own, or pass their file.")
     annotation = annotate_study(study, settings)
     annotation.run["inputs"] = {
         role: [{"file": path.name, "sha256": checksum(path)} for path in group] for role, group in inputs.items()

@@ -43,7 +43,7 @@ class Case:
     edges: dict[str, Edges] = field(default_factory=dict)
     """By relation; empty until ``Stage.GRAPH``."""
     presence: np.ndarray = field(default_factory=lambda: np.empty(0))
-    """For ``Stage.GRAPH``: each feature's probability that one of its candidates is right."""
+    """From ``Stage.SHORTLIST``: each feature's probability that one of its candidates is right."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the user."""
     memo: dict[str, Any] = field(default_factory=dict)
@@ -57,6 +57,11 @@ class Case:
     def beliefs(self) -> np.ndarray:
         """Each candidate's probability so far, if one of its feature's candidates is right."""
         return softmax(self.scores, self.candidates.feature)
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """``beliefs``, with room for "none of these"."""
+        return self.beliefs * self.presence[self.candidates.feature]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The engine behind every interface: find candidates, gather evidence stage by stage, and fuse it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from matchms_moleranker import fusion
@@ -9,12 +11,13 @@ from matchms_moleranker.case import Case, Stage
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.graph.edges import Edges
 from matchms_moleranker.plugin.registry import blame, registered, resolve
+from matchms_moleranker.results import CANDIDATE_COLUMNS
 from matchms_moleranker.segments import first_rows, ranks
 from matchms_moleranker.settings import Settings, as_names, as_paths
 from matchms_moleranker.study import Study
 
-CONTENDER_BELIEF = 1e-3
-MAX_CONTENDERS = 200
+CONTENDER_PROBABILITY = 2e-3
+MIN_CONTENDERS, MAX_CONTENDERS = 2, 200
 MIN_KEPT = 20
 
 
@@ -62,27 +65,38 @@ class Ranking:
         """By kind of evidence, as ``fusion.weigh`` gives them."""
 
     def run(self) -> "Ranking":
-        self.screen()
-        self.finish()
+        # The edges need no candidates, and building them meanwhile fills the cores that serial steps leave idle.
+        with ThreadPoolExecutor(1) as pool:
+            edges = pool.submit(build_edges, self.case.study, self.case.settings)
+            if self.case.settings.threads == 1:
+                edges.result()
+            self.screen()
+            self.shortlist()
+            self.finish(edges.result())
         return self
 
     def screen(self) -> None:
         """Gather the cheap evidence for all candidates."""
         self.gather(Stage.SCREEN)
         self.gather(Stage.STUDY)
+        self._calibrate()
 
-    def finish(self) -> None:
+    def shortlist(self) -> None:
         """Drop the hopeless candidates and gather the costly evidence for the rest."""
         case = self.case
         places = ranks(case.scores, case.candidates.feature)
-        contenders = (places == 0) | ((case.beliefs >= CONTENDER_BELIEF) & (places < MAX_CONTENDERS))
+        likely = case.probabilities >= CONTENDER_PROBABILITY
+        contenders = places < np.where(likely, MAX_CONTENDERS, MIN_CONTENDERS)
         kept = np.flatnonzero(contenders | (places < max(case.settings.top, MIN_KEPT)))
         case.candidates, case.scores, case.contenders = case.candidates.take(kept), case.scores[kept], contenders[kept]
         self.descriptors = {name: block[kept] for name, block in self.descriptors.items()}
         self.shares = {name: block[kept] for name, block in self.shares.items()}
         self.gather(Stage.SHORTLIST)
         self._calibrate()
-        case.edges = build_edges(case.study, case.settings)
+
+    def finish(self, edges: dict[str, Edges]) -> None:
+        """Let the features inform each other."""
+        self.case.edges = edges
         self.gather(Stage.GRAPH)
         self._calibrate()
 
@@ -94,6 +108,8 @@ class Ranking:
             if evidence.stage != stage or name in as_names(case.settings.without):
                 continue
             with blame("evidence", name):
+                if name in (*CANDIDATE_COLUMNS, "mass_error_ppm"):
+                    raise ValueError("its name is that of a column of the results")
                 values = evidence.measure(case)
                 if values is None:
                     continue
@@ -110,7 +126,7 @@ class Ranking:
 
     @property
     def column(self) -> int:
-        """Which column of ``shares`` holds."""
+        """Fusion and calibration each answer twice: without fragmentation (0), and with it (1)."""
         return int("fragmentation" in self.shares)
 
     def _calibrate(self) -> None:
@@ -119,4 +135,4 @@ class Ranking:
         case.presence = np.zeros(len(case.study.features))
         if len(features):
             best = fusion.describe_best(model.settings["layout"], self.descriptors, case.scores, features)
-            case.presence[features[first_rows(features)]] = fusion.presence(model(best=best)[0])
+            case.presence[features[first_rows(features)]] = fusion.presence(model(best=best)[0][:, self.column])

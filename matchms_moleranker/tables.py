@@ -45,9 +45,9 @@ def candidate_table(ranking: Ranking) -> pd.DataFrame:
         places[hits] + 1,
         case.scores[hits].round(4),
     )
-    table["probability"] = np.floor(1e4 * (case.beliefs * case.presence[features])[hits]) / 1e4
+    table["probability"] = np.floor(1e4 * case.probabilities[hits]) / 1e4
     unknown = table.inchikey == ""
-    keys = inchikeys(table.smiles[unknown].tolist(), case.settings.threads)
+    keys = inchikeys(table.smiles[unknown].tolist(), case.settings.threads, case.settings.progress)
     table.loc[unknown, "inchikey"] = table.smiles[unknown].map(keys).astype(str)
     evidence = [name for name in registered("evidence") if name in ranking.shares]
     shares = {name: ranking.shares[name][hits, ranking.column].astype(float).round(3) + 0.0 for name in evidence}

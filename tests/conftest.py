@@ -34,14 +34,14 @@ def reference_spectra():
 @pytest.fixture
 def study_files(tmp_path, reference_spectra):
     """An MGF and an MZmine table. Features 007 and ester have similar spectra; 007 and sodiated are one molecule."""
-    cocaine, phenylalanine = reference_spectra["cocaine"], reference_spectra["phenylalanine"]
+    cocaine, aspirin = reference_spectra["cocaine"], reference_spectra["aspirin"]
     ethyl = cocaine.peaks.to_numpy.copy()
     ethyl[ethyl[:, 0] > 180, 0] += 14.01565
     features = {
         "007": (304.1543, 300, cocaine.peaks.to_numpy),
         "ester": (318.1700, 340, ethyl),
         "sodiated": (326.1363, 300.4, [[204.0995, 100], [82.0651, 20]]),
-        "phe": (166.0863, 100, phenylalanine.peaks.to_numpy),
+        "aspirin": (181.0495, 100, aspirin.peaks.to_numpy),
         "empty": (200.1, 50, []),
         "nothing": (51.7777, 60, [[41.2, 5]]),
     }
@@ -49,7 +49,9 @@ def study_files(tmp_path, reference_spectra):
     common, blocks, rows = rng.lognormal(10, 1, 24), [], []
     for name, (mz, seconds, peaks) in features.items():
         lines = "".join(f"{position:.5f} {height:.1f}\n" for position, height in peaks)
-        blocks.append(f"BEGIN IONS\nFEATURE_ID={name}\nPEPMASS={mz}\nCHARGE=1+\nRTINSECONDS={seconds}\n{lines}END IONS\n")
+        blocks.append(
+            f"BEGIN IONS\nFEATURE_ID={name}\nPEPMASS={mz}\nCHARGE=1+\nRTINSECONDS={seconds}\n{lines}END IONS\n"
+        )
         areas = common * rng.lognormal(0, 0.05, 24) if mz > 300 else rng.lognormal(10, 1, 24)
         rows.append(",".join([name, str(mz), str(seconds / 60), *map(str, areas)]))
     header = "row ID,row m/z,row retention time," + ",".join(f"s{i}.mzML Peak area" for i in range(24))

@@ -106,7 +106,9 @@ def _possible_adducts(feature: Feature, settings: Settings) -> list[Adduct]:
 def match_by_mass(windows: Windows, found: Sequence[pa.Table]) -> Candidates:
     """Every structure of ``found`` under every window that holds its mass."""
     records = pa.concat_tables(found)
-    records = records.take(distinct(records))
+    rows = distinct(records)
+    if not np.array_equal(rows, np.arange(len(records))):
+        records = records.take(rows)
     molecules, masses = Molecules.from_table(records), records["mass"].to_numpy()
     window, row = expand_ranges(
         np.searchsorted(masses, windows.lowest), np.searchsorted(masses, windows.highest, "right")

@@ -5,8 +5,8 @@ import re
 import numpy as np
 from rdkit import Chem
 
-ELEMENTS = ("C", "H", "N", "O", "P", "S", "F", "Cl", "Br", "I", "Si", "B", "Se", "As", "Na", "K", "Li", "Ca", "Mg", "Fe",
-            "Co", "Cu", "Zn", "Sn", "Pt", "Hg")  # fmt: skip
+ELEMENTS = ("C", "H", "N", "O", "P", "S", "F", "Cl", "Br", "I", "Si", "B", "Se", "As", "Na", "K", "Li", "Ca", "Mg",
+            "Fe", "Co", "Cu", "Zn", "Sn", "Pt", "Hg")  # fmt: skip
 C, H, N, O, P, S = range(6)  # noqa: E741
 MASSES = np.array([Chem.GetPeriodicTable().GetMostCommonIsotopeMass(symbol) for symbol in ELEMENTS])
 ELECTRON_MASS = 0.000548579909

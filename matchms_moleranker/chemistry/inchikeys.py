@@ -8,12 +8,13 @@ import joblib
 from rdkit import Chem, rdBase
 
 from matchms_moleranker.files import cache_folder
+from matchms_moleranker.progress import progress_bar
 
 _CHUNK = 900  # also SQLite's limit on parameters
 _PARALLEL_FROM = 8000
 
 
-def inchikeys(smiles: Sequence[str], workers: int = 1) -> dict[str, str]:
+def inchikeys(smiles: Sequence[str], workers: int = 1, progress: bool = False) -> dict[str, str]:
     """The key of each SMILES as it is written, or an empty text. The cache is skipped if it cannot be used."""
     keys: dict[str, str] = {}
     wanted = list(dict.fromkeys(smiles))
@@ -21,9 +22,13 @@ def inchikeys(smiles: Sequence[str], workers: int = 1) -> dict[str, str]:
         for chunk in _chunks(wanted):
             keys.update(cache.execute(f"SELECT * FROM keys WHERE smiles IN ({','.join('?' * len(chunk))})", chunk))
     if missing := sorted(text for text in wanted if text not in keys):
-        parallel = joblib.Parallel(workers if len(missing) >= _PARALLEL_FROM else 1)
+        chunks = _chunks(missing)
+        parallel = joblib.Parallel(workers if len(missing) >= _PARALLEL_FROM else 1, return_as="generator")
+        parts = parallel(joblib.delayed(_compute)(chunk) for chunk in chunks)
         new = [
-            pair for part in parallel(joblib.delayed(_compute)(chunk) for chunk in _chunks(missing)) for pair in part
+            pair
+            for part in progress_bar(parts, "InChIKeys", len(chunks), progress and len(chunks) > 1)
+            for pair in part
         ]
         keys.update(new)
         with suppress(sqlite3.Error, OSError), closing(_connect()) as cache, cache:

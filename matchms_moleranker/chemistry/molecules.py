@@ -42,7 +42,7 @@ class Molecules(NamedTuple):
         """View the columns that ``to_table`` wrote; tables can be sliced, joined and stored."""
 
         def ragged(name: str) -> tuple[np.ndarray, np.ndarray]:
-            column = table[name].combine_chunks()
+            column = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
             offsets = column.offsets.to_numpy().astype(np.int64) if len(column) else np.zeros(1, np.int64)
             return offsets - offsets[0], np.array(column.flatten())
 

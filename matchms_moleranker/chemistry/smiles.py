@@ -56,10 +56,10 @@ _CHECKS = Chem.SANITIZE_CLEANUP | Chem.SANITIZE_PROPERTIES | Chem.SANITIZE_KEKUL
 _FIRST_SALT_METAL, _LAST_SALT_METAL = ELEMENTS.index("Na"), ELEMENTS.index("Ca")
 _COUNTER_IONS = (
     "Cl", "Br", "I", "O", "OS(=O)(=O)O", "OP(=O)(O)O", "O[N+](=O)[O-]", "OCl(=O)(=O)=O", "CS(=O)(=O)O", "COS(=O)(=O)O",
-    "CC(=O)O", "OC(=O)C(F)(F)F", "OC(=O)C(=O)O", "OC(=O)C=CC(=O)O", "OC(=O)CCC(=O)O", "OC(=O)CC(O)C(=O)O", "CC(O)C(=O)O",
+    "CC(=O)O", "OC(=O)C(F)(F)F", "OC(=O)C(=O)O", "OC(=O)C=CC(=O)O", "OC(=O)CCC(=O)O", "OC(=O)CC(O)C(=O)O",
     "OC(=O)C(O)C(O)C(=O)O", "OC(=O)CC(O)(CC(=O)O)C(=O)O", "OCC(O)C(O)C(O)C(O)C(=O)O", "OS(=O)(=O)c1ccccc1",
     "Cc1ccc(cc1)S(=O)(=O)O", "OC(=O)c1cc2ccccc2c(Cc2c(O)c(cc3ccccc23)C(=O)O)c1O", "CNCC(O)C(O)C(O)C(O)CO",
-    "NC(CO)(CO)CO", "C1CCC(CC1)NC1CCCCC1",
+    "NC(CO)(CO)CO", "CC(O)C(=O)O", "C1CCC(CC1)NC1CCCCC1",
 )  # fmt: skip
 
 
@@ -108,10 +108,10 @@ def _prepare_chunk(smiles: Sequence[str]) -> pa.Table:
 
 def _parse(text: str) -> Chem.Mol | None:
     # RDKit stops at the first character beyond ASCII and would return the part before it.
-    mol = Chem.MolFromSmiles(text, False) if text and text.isascii() and len(text) <= _MAX_LENGTH else None
-    if mol is None or Chem.SanitizeMol(mol, _CHECKS, True):
+    if not text or not text.isascii() or len(text) > _MAX_LENGTH:
         return None
-    return Chem.RemoveHs(mol, sanitize=False) if "[H]" in text else mol
+    mol = Chem.MolFromSmiles(text, "[H]" in text)  # only the slow, full parse folds in hydrogen atoms
+    return None if mol is None or Chem.SanitizeMol(mol, _CHECKS, True) else mol
 
 
 def _describe(atom: Chem.Atom) -> tuple[int, int, int, int]:
@@ -193,7 +193,7 @@ def _standardise(
     shifts += standardise.place_mobile_hydrogens(atoms, bonds, orders, degree, neighbours, through, distances)
     for atom in range(size):
         element = atoms[atom, ELEMENT]
-        allowed[atom] = degree[atom] < 4 and (atoms[atom, PI] > 0 or element == N or element == O or element == S)
+        allowed[atom] = degree[atom] < 4 and (atoms[atom, PI] > 0 or element in (N, O, S))
     flat_rings = topology.smallest_rings(bonds, degree, neighbours, allowed)
     for bond in range(len(bonds)):
         bonds[bond, BOND_RING] = rings[bond]

@@ -103,7 +103,7 @@ def _double_bond_preferences(
             continue
         if element == N and 1 <= degree[atom] <= 2:
             rank = 50 if atoms[atom, RING] else 40 if degree[atom] == 2 else 10
-        elif (element == O or element == S) and degree[atom] == 1:  # noqa: SIM109
+        elif element in (O, S) and degree[atom] == 1:
             centre = neighbours[atom, 0]
             rank = 90  # amides, acids, lactones, ketones
             if atoms[centre, ELEMENT] == N and not atoms[centre, CATION]:

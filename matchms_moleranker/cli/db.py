@@ -35,12 +35,20 @@ def get(
 def prepare(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, SDF or a list of SMILES or InChI.")],
     workers: Workers = None,
+    keys: Annotated[
+        bool, typer.Option(help="Also compute the InChIKeys, which runs otherwise do for their hits.")
+    ] = True,
 ) -> None:
     """Prepare a structure file ahead of its first use, and say which rows were refused."""
     from joblib import cpu_count
 
     from matchms_moleranker.candidates.database import open_database
+    from matchms_moleranker.chemistry.inchikeys import inchikeys
 
-    typer.echo(open_database(file, workers=workers or cpu_count(), progress=True).summary)
+    database = open_database(file, workers or cpu_count(), progress=True)
+    typer.echo(database.summary)
+    if keys:
+        records = database.records.select(["smiles", "inchikey"]).to_pandas()
+        inchikeys(records.smiles[records.inchikey == ""].tolist(), workers or cpu_count(), progress=True)
     path = str(file.resolve())
     typer.echo(f'Use it with: --db "{path}"' if " " in path else f"Use it with: --db {path}")

@@ -32,7 +32,7 @@ def ccs(case: Case) -> np.ndarray | None:
     log_ccs, margins = np.log(prediction.ccs[known]), prediction.margin[known]
 
     # Instruments and calibrations differ; the study's likeliest hits tell by how much.
-    likely = case.beliefs * case.presence[candidates.feature]
+    likely = case.probabilities
     best = (ranks(case.scores, candidates.feature) == 0)[chosen]
     if best.sum() >= _ENOUGH_FEATURES:
         best &= likely[chosen] >= np.median(likely[chosen][best])

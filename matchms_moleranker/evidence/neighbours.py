@@ -34,7 +34,7 @@ def neighbours(case: Case) -> np.ndarray | None:
 
 def _resemblance(case: Case, edges: Edges) -> np.ndarray:
     candidates = case.candidates
-    probabilities = case.beliefs * case.presence[candidates.feature]
+    probabilities = case.probabilities
     hits = np.flatnonzero((ranks(case.scores, candidates.feature) < _HITS) & (probabilities > 0.05))
     edge, hit = expand_ranges(
         *(np.searchsorted(candidates.feature[hits], edges.target, side) for side in ("left", "right"))

@@ -12,7 +12,7 @@ from matchms_moleranker.segments import batches_by_size
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.spectra import MAX_PEAKS, Ions, Spectra
 
-_ATOMS_PER_BATCH = 300
+_ATOMS_PER_BATCH = 400
 
 
 class PeakPrediction(NamedTuple):

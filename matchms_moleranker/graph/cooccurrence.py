@@ -1,7 +1,7 @@
 """Edges between features whose abundances rise and fall together."""
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import gammaln, stdtr
 
 from matchms_moleranker.graph.edges import MAX_NEIGHBOURS, Edges, mutual_best
 from matchms_moleranker.segments import ranks
@@ -13,6 +13,7 @@ MIN_DETECTIONS = 4
 MIN_CORRELATION = 0.8
 CHANCE_EDGES = 0.05
 """The number of edges that unrelated features may be expected to form in a whole study."""
+_HIGHEST_LEVEL = 0.001
 _BLOCK_CELLS = 2_000_000
 
 
@@ -45,22 +46,38 @@ def cooccurrence_edges(study: Study, settings: Settings) -> Edges:
     rows = np.flatnonzero(vectors.any(1) & [not feature.fault for feature in study.features])
     if len(rows) < 2:
         return Edges.join()
-    vectors, samples = vectors[rows], vectors.shape[1]
-    level = CHANCE_EDGES / (len(rows) * (len(rows) - 1) / 2)
-    t = -stdtrit(samples - 2, min(level, 0.001))
-    threshold = max(MIN_CORRELATION, t / np.sqrt(samples - 2 + t * t))
-    # The t-test overrates features seen in few samples: there are only so many ways to place their detections.
-    detections = np.count_nonzero(_detected(study.abundances)[rows], axis=1)
-    arrangements = np.log(np.arange(samples, 0, -1)).cumsum()[detections - 1]
-    informative = arrangements >= -np.log(level)
-    rows, vectors = rows[informative], vectors[informative]
-    step = max(_BLOCK_CELLS // max(len(rows), 1), 1)
+    vectors, detected = vectors[rows], _detected(study.abundances)[rows] > 0
+    level = min(CHANCE_EDGES / (len(rows) * (len(rows) - 1) / 2), _HIGHEST_LEVEL)
+    step, last = max(_BLOCK_CELLS // len(rows), 1), max(len(rows) - 2 * MAX_NEIGHBOURS, 0)
 
     def block(start: int) -> Edges:
         correlations = vectors[start : start + step] @ vectors.T
-        source, target = np.nonzero(correlations >= threshold)
-        edges = Edges(rows[start + source], rows[target], np.minimum(correlations[source, target], 1))
-        return edges.take(ranks(edges.weight, source) <= 2 * MAX_NEIGHBOURS)
+        least = np.partition(correlations, last, axis=1)[:, last, None]
+        source, target = np.nonzero(correlations >= np.maximum(least, MIN_CORRELATION))
+        edges = Edges(start + source, target, np.minimum(correlations[source, target], 1))
+        source, target, weight = edges.take(ranks(edges.weight, source) <= 2 * MAX_NEIGHBOURS)
+        chance = _p_values(vectors[source], vectors[target], detected[source], detected[target])
+        return Edges(rows[source], rows[target], weight).take(chance <= level)
 
     blocks = list(settings.map(block, range(0, len(rows), step), "Correlating abundances"))
     return mutual_best(Edges.join(blocks), [feature.id for feature in study.features])
+
+
+def _p_values(first: np.ndarray, second: np.ndarray, first_seen: np.ndarray, second_seen: np.ndarray) -> np.ndarray:
+    """The chance of being detected together so often, joined by Fisher's method to that of the order there.
+
+    A t-test over all samples would take the ties of two rare features for agreement.
+    """
+
+    def log_choose(total: np.ndarray | int, chosen: np.ndarray) -> np.ndarray:
+        return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
+
+    both = first_seen & second_seen
+    samples, a, b, shared = both.shape[1], first_seen.sum(1), second_seen.sum(1), both.sum(1)
+    overlap = np.exp(log_choose(a, shared) + log_choose(samples - a, b - shared) - log_choose(samples, b))
+    x, y = ((v - (v * both).sum(1, keepdims=True) / np.maximum(shared, 1)[:, None]) * both for v in (first, second))
+    r = np.clip((x * y).sum(1) / np.sqrt((x * x).sum(1) * (y * y).sum(1) + 1e-20), -0.999999, 0.999999)
+    freedom = np.maximum(shared - 2, 1)
+    order = np.maximum(stdtr(freedom, -r * np.sqrt(freedom / (1 - r * r))), np.exp(-gammaln(shared + 1)))
+    product = np.maximum(overlap * order, 1e-300)
+    return product * (1 - np.log(product))

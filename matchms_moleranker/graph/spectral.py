@@ -43,7 +43,7 @@ def similar_spectra(
             similarity.build_index_prepared(library),
             k=count,
             min_score=MIN_COSINE,
-            progress_bar=settings.progress and len(asking) > 1000,
+            progress_bar=settings.progress and len(asking) > 10_000,
             n_jobs=settings.threads,
         )
         row, slot = np.nonzero(best.indices >= 0)

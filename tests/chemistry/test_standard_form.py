@@ -61,7 +61,9 @@ def test_formulas_and_masses_agree_with_rdkit():
     molecules, mols = standard(*plain), [Chem.MolFromSmiles(text) for text in plain]
     np.testing.assert_allclose(molecules.masses, [Descriptors.ExactMolWt(mol) for mol in mols], atol=1e-6)
     organic = molecules.formulas[:, 0] > 0
-    assert format_formulas(molecules.formulas[organic]) == [rdMolDescriptors.CalcMolFormula(mols[i]) for i in organic.nonzero()[0]]
+    assert format_formulas(molecules.formulas[organic]) == [
+        rdMolDescriptors.CalcMolFormula(mols[i]) for i in organic.nonzero()[0]
+    ]
 
 
 @given(st.sampled_from(SAMPLE), st.integers(1, 1000))
@@ -71,7 +73,12 @@ def test_atom_order_does_not_matter(smiles, seed):
 
 
 def test_only_permanent_cations_are_charged():
-    assert standard("C[N+](C)(C)CCO", "C[NH3+]", "C[N+](C)(C)CC(=O)O", "C[N+](C)(C)[O-]").charges.tolist() == [1, 0, 0, 0]
+    assert standard("C[N+](C)(C)CCO", "C[NH3+]", "C[N+](C)(C)CC(=O)O", "C[N+](C)(C)[O-]").charges.tolist() == [
+        1,
+        0,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(

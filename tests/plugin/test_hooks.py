@@ -16,7 +16,7 @@ from matchms_moleranker.candidates.database import prepare_records
 from matchms_moleranker.graph.edges import Edges
 
 def shelf(lowest, highest, settings, notes):
-    return prepare_records(pd.DataFrame({"smiles": ["CCCOc1cccc(C=O)n1"], "name": "from the shelf"}))
+    return prepare_records(pd.DataFrame({"smiles": ["O=CC1=COC(C=O)=C1CCC=O"], "name": "from the shelf"}))
 
 def on_shelf(case):
     return 100.0 * (case.candidates.records["name"].to_numpy() == "from the shelf")[case.candidates.row]
@@ -53,9 +53,9 @@ def workflow(tmp_path, text):
 @pytest.mark.usefixtures("installed")
 def test_an_entry_point_adds_to_the_engine(study_files, reference_spectra, command):
     annotation = annotate(study_files[0], sources="database,shelf")
-    best = annotation.candidates.query("feature_id == 'phe'").iloc[0]
+    best = annotation.candidates.query("feature_id == 'aspirin'").iloc[0]
     assert (best["name"], best.on_shelf) == ("from the shelf", 100)
-    assert annotation.edges.query("relation == 'reaction'").to_numpy().tolist() == [["007", "phe", "reaction", 0.5]]
+    assert annotation.edges.query("relation == 'reaction'").to_numpy().tolist() == [["007", "aspirin", "reaction", 0.5]]
     assert "from the shelf" not in set(annotate(study_files[0]).candidates.name)
     assert EmbeddingSimilarity("same").matrix(list(reference_spectra.values())).to_array().min() == 1
     assert ["keep_first", "lab"] in [line.split() for line in command("plugins")[1].splitlines()]
@@ -87,8 +87,11 @@ def test_a_workflow_mixes_steps_of_matchms_ours_and_a_plugins(tmp_path, command)
         """,
     )
     assert command("run", path)[0] == 0
-    spectra, scores = load_ms2_dataset(str(tmp_path / "results" / "spectra_1.mgf")), Scores.load(tmp_path / "results" / "scores.npz")
-    assert [spectrum.get("feature_id") for spectrum in spectra] == ["007", "ester", "sodiated", "phe"]
+    spectra, scores = (
+        load_ms2_dataset(str(tmp_path / "results" / "spectra_1.mgf")),
+        Scores.load(tmp_path / "results" / "scores.npz"),
+    )
+    assert [spectrum.get("feature_id") for spectrum in spectra] == ["007", "ester", "sodiated", "aspirin"]
     assert len(attached(spectra[0], "hits")["hits"]) == len(attached(spectra[0], "edges")["edges"]) == 2
     assert scores.to_array()[1, 0] > 0.9 and scores.to_array()[0, 2] == 0
     status, said = command("run", path)

@@ -26,10 +26,16 @@ def test_the_command_keeps_the_contract(command, study_files, tmp_path):
     assert status == 0 and "6 features: 4 ranked" in said
     features, hits, edges = (table(tmp_path / "run" / f"{name}.tsv") for name in ("features", "candidates", "edges"))
     assert dict(zip(features.feature_id, features.status, strict=True)) == {
-        "007": "ranked", "ester": "ranked", "sodiated": "ranked", "phe": "ranked", "empty": "no_ms2", "nothing": "no_candidates",
+        "007": "ranked", "ester": "ranked", "sodiated": "ranked", "aspirin": "ranked", "empty": "no_ms2", "nothing": "no_candidates",
     }  # fmt: skip
-    assert features.inchikey.str[:14][[0, 3]].tolist() == ["ZPUCINDJVBIVPJ", "COLNVLDHVKWLRT"]
-    assert list(hits)[:9] == CANDIDATE_COLUMNS and hits.groupby("feature_id")["rank"].agg(list)["007"] == [1, 2, 3, 4, 5]
+    assert features.inchikey.str[:14][[0, 3]].tolist() == ["ZPUCINDJVBIVPJ", "BSYNRYMUTXBXSQ"]
+    assert list(hits)[:9] == CANDIDATE_COLUMNS and hits.groupby("feature_id")["rank"].agg(list)["007"] == [
+        1,
+        2,
+        3,
+        4,
+        5,
+    ]
     np.testing.assert_allclose(hits.iloc[:, 10:].sum(axis=1), hits.score, atol=0.01)
     assert hits.groupby("feature_id").probability.sum().between(0, 1).all()
     assert {("007", "ester", "spectral"), ("007", "ester", "cooccurrence"), ("007", "sodiated", "ion_identity")} <= set(
@@ -38,10 +44,10 @@ def test_the_command_keeps_the_contract(command, study_files, tmp_path):
 
 
 def test_the_demo_runs_without_torch(tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from matchms_moleranker.cli import main; main()"
+    script = "import sys, matchms_moleranker.cli as c; c.app(standalone_mode=False); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "demo", "--out", tmp_path / "demo"], check=True)
     best = table(tmp_path / "demo" / "features.tsv").set_index("feature_id").inchikey.str[:14]
-    assert (best["cocaine"], best["phenylalanine"]) == ("ZPUCINDJVBIVPJ", "COLNVLDHVKWLRT")
+    assert (best["cocaine"], best["aspirin"]) == ("ZPUCINDJVBIVPJ", "BSYNRYMUTXBXSQ")
 
 
 def test_order_and_workers_change_nothing(study_files):
@@ -55,14 +61,17 @@ def test_order_and_workers_change_nothing(study_files):
 
 
 def test_the_drawing_and_order_of_candidates_change_no_score(tmp_path, reference_spectra):
-    lists = ["NC(Cc1ccccc1)C(=O)O", "CCOc1ccccc1C(N)=O", "CCCC"], ["CCCC", "CCOc1ccccc1C(O)=N", "Cl.OC(=O)[C@@H](N)Cc1ccccc1"]
+    lists = (
+        ["CC(=O)Oc1ccccc1C(=O)O", "OC(=O)C(=O)Cc1ccc(O)cc1", "CCCC"],
+        ["CCCC", "OC(=O)C(O)=Cc1ccc(O)cc1", "[Na+].[O-]C(=O)c1ccccc1OC(C)=O"],
+    )
     hits = []
     for smiles in lists:
-        pd.DataFrame({"feature_id": "phenylalanine", "smiles": smiles}).to_csv(tmp_path / "listed.csv")
-        hits.append(annotate([reference_spectra["phenylalanine"]], candidates=tmp_path / "listed.csv").candidates)
+        pd.DataFrame({"feature_id": "aspirin", "smiles": smiles}).to_csv(tmp_path / "listed.csv")
+        hits.append(annotate([reference_spectra["aspirin"]], candidates=tmp_path / "listed.csv").candidates)
     np.testing.assert_allclose(hits[0].score, hits[1].score, atol=1e-3)
     assert hits[1].smiles.tolist() == lists[1][::-1]
-    assert hits[1].inchikey[0] == "ZAIZDXVMSSDZFA-QRPNPIFTSA-N"  # of the hydrochloride, as the record has it
+    assert hits[1].inchikey[0] == "JZLOKWGVGHYBKD-UHFFFAOYSA-M"  # of the sodium salt, as the record has it
 
 
 def test_fragments_have_the_mass_of_their_peaks(study_files):
@@ -88,7 +97,11 @@ def test_fragments_have_the_mass_of_their_peaks(study_files):
 def test_a_study_of_one_poor_spectrum_gets_its_row(feature):
     annotation = annotate_study(Study([feature]), Settings())
     assert annotation.features.feature_id.tolist() == ["x"]
-    assert (annotation.features.status[0] == "ranked") == (len(annotation.candidates) > 0) == (feature.precursor_mz == 166.0863)
+    assert (
+        (annotation.features.status[0] == "ranked")
+        == (len(annotation.candidates) > 0)
+        == (feature.precursor_mz == 166.0863)
+    )
 
 
 @pytest.mark.parametrize(

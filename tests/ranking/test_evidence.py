@@ -50,17 +50,19 @@ def test_a_chlorine_pattern_counts_for_the_chlorinated_candidate(tmp_path):
 
 
 def test_a_measured_ccs_counts_for_the_candidate_of_that_size(tmp_path):
-    compact, long = "NC12CC3CC(CC(C3)C1)C2", "NCCCCC=CC=CC=C"
-    feature = Feature("1", 152.1434, np.array([[135.1168, 1.0]]), adduct="[M+H]+")
+    compact, long = "O=c1c2ccccc2c2ccccc2n1C1CCCC1", "C=CCCCOc1ccc(cc1)-c1ccc(cc1)C#N"
+    feature = Feature("1", 264.1383, np.array([[196.0757, 1.0]]), adduct="[M+H]+")
     assert "ccs" not in ranked([feature], tmp_path, [compact, long])
-    small, large = (ranked([replace(feature, ccs=ccs)], tmp_path, [compact, long]).ccs for ccs in (126.0, 150.0))
+    small, large = (ranked([replace(feature, ccs=ccs)], tmp_path, [compact, long]).ccs for ccs in (155.0, 180.0))
     assert small[compact] > small[long] and large[long] > large[compact]
 
 
 def test_a_partner_ion_vouches_for_an_adduct(study_files):
     hits = annotate(*study_files).candidates.query("feature_id == 'sodiated'")
     own = hits.inchikey.str.startswith(COCAINE)
-    assert (hits.adduct[own] == "[M+Na]+").all() and hits.ion_identity[own].item() > hits.ion_identity[hits.adduct == "[M+H]+"].max() >= 0
+    assert (hits.adduct[own] == "[M+Na]+").all() and hits.ion_identity[own].item() > hits.ion_identity[
+        hits.adduct == "[M+H]+"
+    ].max() >= 0
 
 
 def test_a_confident_neighbour_lifts_its_analogue(study_files):
@@ -73,7 +75,9 @@ def test_a_library_match_counts_and_brings_its_structure(tmp_path, reference_spe
     spectrum = reference_spectra["cocaine"]
     unlisted = "COC(=O)C12CCC(CC(C1)OC(=O)c1ccccc1)N2C"
     peaks = "".join(f"{mz} {height}\n" for mz, height in spectrum.peaks.to_numpy)
-    (tmp_path / "library.mgf").write_text(f"BEGIN IONS\nNAME=mine\nSMILES={unlisted}\nPEPMASS=304.1543\nCHARGE=1+\n{peaks}END IONS\n")
+    (tmp_path / "library.mgf").write_text(
+        f"BEGIN IONS\nNAME=mine\nSMILES={unlisted}\nPEPMASS=304.1543\nCHARGE=1+\n{peaks}END IONS\n"
+    )
     hits = annotate([spectrum], library=tmp_path / "library.mgf", prior=False).candidates
     assert hits.name[0] == "mine" and hits.library[0] > hits.library[1:].max() + 1
 

@@ -25,7 +25,9 @@ def molecules_of(*smiles):
 
 def measured(peaks, precursor, formulas, adduct="[M+H]+"):
     zeros = np.zeros(len(formulas), int)
-    return Spectra.of([Feature("", precursor, np.array(peaks, float))]), Ions.of(zeros, formulas, [parse_adduct(adduct)], zeros)
+    return Spectra.of([Feature("", precursor, np.array(peaks, float))]), Ions.of(
+        zeros, formulas, [parse_adduct(adduct)], zeros
+    )
 
 
 @pytest.mark.parametrize("smiles", ["CC(N)C(=O)O", "OC1CCOC1C", "C1CC2CCC1O2"])
@@ -68,7 +70,9 @@ def test_peak_annotation_agrees_with_exhaustive_search():
     everything = np.array(list(product(*(range(count + 1) for count in parent))))
     carbon, hydrogen, nitrogen, chlorine = everything[:, [0, 1, 2, 7]].T
     unsaturation = 2 + 2 * carbon + nitrogen - hydrogen - chlorine
-    sensible = everything[(carbon > 6) & (carbon < 12) & (unsaturation % 2 == 1) & (unsaturation > 0) & (unsaturation < 12)]
+    sensible = everything[
+        (carbon > 6) & (carbon < 12) & (unsaturation % 2 == 1) & (unsaturation > 0) & (unsaturation < 12)
+    ]
     chosen = sensible[rng.choice(len(sensible), 25, replace=False)]
     chosen = chosen[np.argsort(chosen @ MASSES)]
     spectra, ions = measured(np.c_[chosen @ MASSES - ELECTRON_MASS, np.ones(25)], 400.0, parent[None])
@@ -77,7 +81,9 @@ def test_peak_annotation_agrees_with_exhaustive_search():
 
 def test_cleaning_drops_the_precursor_and_isotopes_and_keeps_the_strongest():
     peaks = [[100.0, 16], [150.0, 100], [151.0034, 9], [200.0, 36], [201.0, 5], [250.0, 7]]
-    spectra = Spectra.of([Feature("", 200.0, np.array(peaks, float)), Feature("", 900.0, np.c_[100:700:2, 1:301] * 1.0)])
+    spectra = Spectra.of(
+        [Feature("", 200.0, np.array(peaks, float)), Feature("", 900.0, np.c_[100:700:2, 1:301] * 1.0)]
+    )
     assert spectra.mz[:2].tolist() == [100, 150] and spectra.offsets.tolist() == [0, 2, 2 + MAX_PEAKS]
     np.testing.assert_allclose([*spectra.weights[:2], spectra.survival[0]], [4 / 14, 10 / 14, 6 / 20])
     assert spectra.mz[2:].tolist() == list(range(700 - 2 * MAX_PEAKS, 700, 2))

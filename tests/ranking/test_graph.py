@@ -46,7 +46,10 @@ def test_blanks_and_pools_make_no_correlation():
     rng = np.random.default_rng(0)
     values = np.c_[rng.random((2, 10)) + 5, np.tile(np.arange(15) / 10, (2, 1)), np.tile(np.arange(10, 25), (2, 1))]
     assert pairs(cooccurrence_edges(study_of(values), Settings())) == {(0, 1)}
-    assert pairs(cooccurrence_edges(study_of(values, ["sample"] * 10 + ["blank"] * 15 + ["pool"] * 15), Settings())) == set()
+    assert (
+        pairs(cooccurrence_edges(study_of(values, ["sample"] * 10 + ["blank"] * 15 + ["pool"] * 15), Settings()))
+        == set()
+    )
 
 
 @given(st.integers(0, 1000))
@@ -56,22 +59,37 @@ def test_neighbours_are_bounded_and_independent_of_order(seed):
     edges = cooccurrence_edges(study_of(values), Settings())
     shuffled = study_of(values[order][:, rng.permutation(30)], features=[Feature(str(i)) for i in order])
     assert np.bincount(edges.both_ways().source).max() == MAX_NEIGHBOURS
-    assert {tuple(sorted(order[list(pair)])) for pair in pairs(cooccurrence_edges(shuffled, Settings()))} == pairs(edges)
+    assert {tuple(sorted(order[list(pair)])) for pair in pairs(cooccurrence_edges(shuffled, Settings()))} == pairs(
+        edges
+    )
 
 
 def test_spectral_edges_are_matchms_modified_cosine_within_a_polarity():
     first = np.array([[60.0, 4], [80, 9], [120, 25], [150, 16]])
     second = np.array([[60.0, 9], [80, 9], [134, 16], [170, 4]])
-    features = [Feature(str(i), *row[:2], polarity=row[2]) for i, row in enumerate([(200, first, 1), (214, second, 1), (200, first, -1)])]
+    features = [
+        Feature(str(i), *row[:2], polarity=row[2])
+        for i, row in enumerate([(200, first, 1), (214, second, 1), (200, first, -1)])
+    ]
     edges = spectral_edges(Study(features), Settings())
-    spectra = [Spectrum(f.peaks[:, 0], np.sqrt(f.peaks[:, 1]), {"precursor_mz": float(f.precursor_mz)}) for f in features]
+    spectra = [
+        Spectrum(f.peaks[:, 0], np.sqrt(f.peaks[:, 1]), {"precursor_mz": float(f.precursor_mz)}) for f in features
+    ]
     assert pairs(edges) == {(0, 1)}
     assert edges.weight[0] == pytest.approx(ModifiedCosineGreedy().pair(*spectra[:2])["score"], abs=1e-5)
 
 
 def test_ion_identity_needs_mass_time_and_correlation():
     rng = np.random.default_rng(0)
-    ions = [(181.0707, 100), (203.0526, 101), (182.0741, 100), (198.0972, 130), (219.0265, 100), (190.5, 100), (85.0284, 99)]
+    ions = [
+        (181.0707, 100),
+        (203.0526, 101),
+        (182.0741, 100),
+        (198.0972, 130),
+        (219.0265, 100),
+        (190.5, 100),
+        (85.0284, 99),
+    ]
     features = [Feature(str(i), mz, polarity=1, charge=1, retention_time=time) for i, (mz, time) in enumerate(ions)]
     features[0].peaks = np.array([[85.0284, 10.0]])
     values = rng.lognormal(0, 1, 20) * rng.lognormal(0, 0.1, (7, 20))

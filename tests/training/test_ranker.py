@@ -39,7 +39,9 @@ def toy(tmp_path_factory):
         own = molecules.take(np.r_[row])
         mz = np.unique(enumerate_fragments(own.atoms, own.bonds).masses[1:9]) / 1e6 - 0.00055
         rows += [(lab, structure.split, structure.smiles, "[M+H]+", mz, rng.random(len(mz))) for lab in "ab"]
-    pd.DataFrame(rows, columns=["source", "split", "smiles", "adduct", "mz", "intensity"]).to_parquet(folder / "spectra.parquet")
+    pd.DataFrame(rows, columns=["source", "split", "smiles", "adduct", "mz", "intensity"]).to_parquet(
+        folder / "spectra.parquet"
+    )
     return folder
 
 
@@ -72,7 +74,9 @@ def test_the_sparse_tower_is_the_dense_linear_layer():
 
 def test_sum_rows_has_the_gradient_of_indexing():
     table, rows = torch.randn(5, 3, requires_grad=True), torch.tensor([[0, 0, 4], [1, 4, 2]])
-    found, expected = (torch.autograd.grad(sums.square().sum(), table)[0] for sums in (sum_rows(table, rows), table[rows].sum(1)))
+    found, expected = (
+        torch.autograd.grad(sums.square().sum(), table)[0] for sums in (sum_rows(table, rows), table[rows].sum(1))
+    )
     torch.testing.assert_close(found, expected)
 
 
@@ -94,5 +98,7 @@ def test_training_from_scratch_gives_a_folder_that_annotates(toy, tmp_path, comm
     )  # fmt: skip
     assert status == 0, said
     assert {path.stem for path in tmp_path.glob("*.onnx")} == set(NETWORKS)
-    own, shipped = (annotate([reference_spectra["phenylalanine"]], models=models) for models in (tmp_path, None))
-    assert own.features.status[0] == "ranked" and not set(own.run["models"].values()) & set(shipped.run["models"].values())
+    own, shipped = (annotate([reference_spectra["aspirin"]], models=models) for models in (tmp_path, None))
+    assert own.features.status[0] == "ranked" and not set(own.run["models"].values()) & set(
+        shipped.run["models"].values()
+    )

@@ -29,16 +29,18 @@ def _pool(states: Tensor, real: Tensor) -> Tensor:
 class _Convolution(nn.Module):
     """Messages along chain bonds, along ring bonds and from two bonds away, and one from the whole molecule."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
         self.local, self.whole = nn.Linear(4 * width, 3 * width // 2), nn.Linear(2 * width, 3 * width // 2)
         self.out = nn.Linear(3 * width // 2, width)
+        self.dropout = nn.Dropout(dropout)
 
     def forward(self, states: Tensor, links: list[Tensor], real: Tensor) -> Tensor:
         normed = self.norm(states)
         messages = self.local(torch.cat([normed, *(link @ normed for link in links)], -1))
-        return states + self.out(torch.relu(messages + self.whole(_pool(normed, real))[:, None]))
+        whole = self.whole(self.dropout(_pool(normed, real)))
+        return states + self.dropout(self.out(torch.relu(messages + whole[:, None])))
 
 
 class Fragmenter(nn.Module):
@@ -48,14 +50,14 @@ class Fragmenter(nn.Module):
     fragment, whatever the molecule's size.
     """
 
-    def __init__(self, width: int = 96, layers: int = 5, head: int = 64) -> None:
+    def __init__(self, width: int = 96, layers: int = 5, head: int = 64, dropout: float = 0.07) -> None:
         super().__init__()
         self.atom, self.condition = nn.Linear(ATOM_FEATURES, width), nn.Linear(CONDITIONS, width)
-        self.convolutions = nn.ModuleList(_Convolution(width) for _ in range(layers))
-        self.norm = nn.LayerNorm(width)
+        self.convolutions = nn.ModuleList(_Convolution(width, dropout) for _ in range(layers))
+        self.norm, self.dropout = nn.LayerNorm(width), nn.Dropout(dropout)
         self.content = mlp(width + ATOM_FEATURES, width, width)
-        self.bond = mlp(2 * width + BOND_FEATURES - 1, 3 * width // 2, width)
-        self.molecule = mlp(3 * width + CONDITIONS, width, width + head)
+        self.bond = mlp(2 * width + BOND_FEATURES - 1, 3 * width // 2, width, dropout)
+        self.molecule = mlp(3 * width + CONDITIONS, width, width + head, dropout)
         self.side = nn.Linear(width, width)
         self.loss = nn.Linear(2 * width, head)
         self.tokens = nn.Parameter(0.02 * torch.randn(FORMULA_TOKENS, head))
@@ -82,7 +84,7 @@ class Fragmenter(nn.Module):
         states = states.float()
         for convolution in self.convolutions:
             states = convolution(states, reach, real)
-        states = self.norm(states)
+        states = self.dropout(self.norm(states))
 
         with torch.autocast(atoms.device.type, enabled=False):  # differences of subtree sums need full precision
             below = subtrees @ (0.25 * self.content(torch.cat([states, atoms], -1)))
@@ -97,6 +99,6 @@ class Fragmenter(nn.Module):
         lost = self.loss(torch.cat([side, torch.relu(self.side(torch.relu(side)))], -1)).float()
         tokens = self.tokens
         if self.training:
-            tokens = tokens * (torch.rand_like(tokens[:, :1]) > 0.15) / 0.85
+            tokens = tokens * (torch.rand_like(tokens[:, :1]) > 0.3) / 0.7
         table = torch.cat([torch.zeros_like(tokens[:1]), tokens, for_fragments, lost])
         return self.head(torch.relu(sum_rows(table, fragments))).float().clamp(-40, 40).exp()

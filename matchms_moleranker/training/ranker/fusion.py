@@ -1,7 +1,7 @@
 """Fit fusion and calibration to what the engine measures on scenes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,8 +14,10 @@ from matchms_moleranker.segments import first_rows, ranks, spread
 from matchms_moleranker.training.ranker.fusion_network import LAYOUT, SPECTRAL, STANDING, Calibration, Fusion
 from matchms_moleranker.training.ranker.scenes import Scene
 
-_SCREENED = 60  # candidates of a feature that the fit of the screening weights sees
+_LIST_LENGTH = 40  # longer lists only slow the fit
 _PRESENCE_EVIDENCE = (*SPECTRAL, "adduct_prior", "library", "popularity")
+
+Seen = TypeVar("Seen")
 
 
 class Lists(NamedTuple):
@@ -31,9 +33,9 @@ class Lists(NamedTuple):
     """The key of the list's answer."""
 
     @classmethod
-    def of(cls, scene: Scene, ranking: Ranking, most: int | None = None) -> "Lists":
+    def of(cls, scene: Scene, ranking: Ranking) -> "Lists":
         features, right = ranking.case.candidates.feature, scene.is_right(ranking)
-        wanted = right | (ranks(ranking.case.scores, features) < (most or len(features)))
+        wanted = right | (ranks(ranking.case.scores, features) < _LIST_LENGTH)
         rows = np.flatnonzero(spread(np.logical_or, right, features) & wanted)
         offsets = np.zeros(len(rows), np.float32)
         for name in ranking.shares.keys() - LAYOUT.keys():
@@ -58,14 +60,13 @@ class Lists(NamedTuple):
         return -(self.weights[self.right] * torch.logaddexp(log_beliefs, torch.tensor(-9.0))).sum()
 
 
-def gather_lists(scenes: Iterable[Scene]) -> tuple[list[Lists], list[Lists]]:
-    """Each scene's lists after screening, and at the end."""
+def observe(scenes: Iterable[Scene], look: Callable[[Scene, Ranking], Seen]) -> tuple[list[Seen], list[Seen]]:
+    """Run each scene, and look at it after screening and at the end."""
     screened, finished = [], []
     for scene in scenes:
         ranking = scene.screen()
-        screened.append(Lists.of(scene, ranking, _SCREENED))
-        ranking.finish()
-        finished.append(Lists.of(scene, ranking))
+        screened.append(look(scene, ranking))
+        finished.append(look(scene, scene.finish(ranking)))
     return screened, finished
 
 
@@ -91,19 +92,25 @@ class BestHits(NamedTuple):
     """One row per labelled feature."""
 
     best: Tensor
+    stages: Tensor
+    """The column of the calibration model that judges the row."""
     present: Tensor
     weights: Tensor
     molecules: Tensor
 
     @classmethod
-    def of(cls, scene: Scene) -> "BestHits":
-        ranking = scene.screen()
-        ranking.finish()
+    def of(cls, scene: Scene, ranking: Ranking) -> "BestHits":
         features = ranking.case.candidates.feature
         starts = first_rows(features)
         best = describe_best(LAYOUT, ranking.descriptors, ranking.case.scores, features)
         answers, present = scene.answers[features[starts]], np.logical_or.reduceat(scene.is_right(ranking), starts)
-        columns = best, present.astype(np.float32), np.full(len(best), scene.weight, np.float32), answers
+        columns = (
+            best,
+            np.full((len(best), 1), ranking.column),
+            present.astype(np.float32),
+            np.full(len(best), scene.weight, np.float32),
+            answers,
+        )
         return cls(*(torch.from_numpy(column[answers != 0]) for column in columns))
 
 
@@ -118,7 +125,7 @@ def fit_calibration(parts: Sequence[BestHits], stiffness: float = 4.0) -> Calibr
 
     def loss() -> Tensor:
         misfit = nn.functional.binary_cross_entropy_with_logits(
-            network(hits.best) + prior, hits.present, hits.weights, reduction="sum"
+            network(hits.best).gather(1, hits.stages)[:, 0] + prior, hits.present, hits.weights, reduction="sum"
         )
         return misfit + stiffness * sum(values.square().sum() for values in weights)
 

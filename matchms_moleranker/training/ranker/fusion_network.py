@@ -54,8 +54,9 @@ class Calibration(nn.Module):
         super().__init__()
         width = sum(LAYOUT.values()) + STANDING
         self.centre, self.scale = nn.Parameter(torch.zeros(width), False), nn.Parameter(torch.ones(width), False)
-        self.line, self.curve = nn.Linear(width, 1), mlp(width, hidden, 1)
+        self.line, self.curve = nn.Linear(width, 2), mlp(width, hidden, 2)
 
     def forward(self, best: Tensor) -> Tensor:
+        """(features, 2): for hits that were found without fragmentation, and with it."""
         scaled = ((best - self.centre) * self.scale).clamp(-4, 4)
-        return (self.line(scaled) + self.curve(scaled))[:, 0]
+        return self.line(scaled) + self.curve(scaled)

@@ -28,11 +28,10 @@ class _Graph(NamedTuple):
 
 
 def _graph(scene: Scene) -> _Graph:
-    ranking = scene.screen()
-    ranking.finish()
+    ranking = scene.finish(scene.screen())
     case = ranking.case
     candidates, features = case.candidates, case.candidates.feature
-    guessed = (scene.answers[features] == 0) & (case.beliefs * case.presence[features] > CONFIDENT)
+    guessed = (scene.answers[features] == 0) & (case.probabilities > CONFIDENT)
     labels = np.where(scene.is_right(ranking) | guessed, np.arange(len(features)), -1)
     winners = spread(np.maximum, labels, features)
     rows = np.flatnonzero(winners >= 0)

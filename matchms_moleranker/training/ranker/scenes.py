@@ -9,12 +9,14 @@ import numpy as np
 from matchms_moleranker.candidates.library import SpectralLibrary
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.ranking import Ranking
+from matchms_moleranker.ranking import Ranking, build_edges
 from matchms_moleranker.reading import read_candidates, read_study
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Study
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.towers import degrade
+
+_WITHHELD = 0.45
 
 
 @dataclass(frozen=True)
@@ -26,24 +28,28 @@ class Scene:
     """Each feature's molecule key; 0 where it is unknown."""
     weight: float = 1.0
     library: SpectralLibrary | None = None
-    withheld: np.ndarray | None = None
-    """The features whose answer is taken off their candidates."""
+    gaps: int | None = None
+    """With this seed, some answers are taken off their lists, and some lists shrink as in a small database."""
 
     def screen(self) -> Ranking:
         ranking = Ranking(self.study, self.settings, self.library)
-        if self.withheld is not None:
-            case = ranking.case
-            kept = ~(self.is_right(ranking) & self.withheld[case.candidates.feature])
+        if self.gaps is not None:
+            case, rng, size = ranking.case, np.random.default_rng(self.gaps), len(self.answers)
+            decoys = np.minimum(10 ** rng.uniform(-2, 2, size), 1)[case.candidates.feature]
+            answers = (rng.random(size) > _WITHHELD)[case.candidates.feature]
+            kept = np.where(self.is_right(ranking), answers, rng.random(len(decoys)) < decoys)
             case.candidates, case.scores = case.candidates.take(kept), case.scores[kept]
         ranking.screen()
+        return ranking
+
+    def finish(self, ranking: Ranking) -> Ranking:
+        ranking.shortlist()
+        ranking.finish(build_edges(self.study, self.settings))
         return ranking
 
     def is_right(self, ranking: Ranking) -> np.ndarray:
         candidates = ranking.case.candidates
         return candidates.molecules.keys[candidates.row] == self.answers[candidates.feature]
-
-    def withholding(self, share: float, rng: np.random.Generator) -> "Scene":
-        return replace(self, withheld=rng.random(len(self.answers)) < share)
 
 
 def real_scene(folder: Path, settings: Settings, banned: np.ndarray) -> Scene:

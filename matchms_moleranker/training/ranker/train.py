@@ -138,14 +138,14 @@ class Trainer:
             *scenes.held_out_scenes(self.held_out, self.structures, self.settings, self._scaled(4), self.rng),
             *self._real_scenes,
         ]
-        screened, finished = fusion.gather_lists(progress_bar(made, "Gathering evidence"))
+        screened, finished = fusion.observe(progress_bar(made, "Gathering evidence"), fusion.Lists.of)
         export("fusion", fusion.fit_fusion(fusion.Lists.join(screened), fusion.Lists.join(finished)), self.out)
         gappy = [
-            replace(scene.withholding(0.4, self.rng), settings=replace(scene.settings, models=self.out))
+            replace(scene, settings=replace(scene.settings, models=self.out), gaps=int(self.rng.integers(2**31)))
             for scene in made
         ]
-        hits = [fusion.BestHits.of(scene) for scene in progress_bar(gappy, "Withholding answers")]
-        export("calibration", fusion.fit_calibration(hits), self.out)
+        early, late = fusion.observe(progress_bar(gappy, "Withholding answers"), fusion.BestHits.of)
+        export("calibration", fusion.fit_calibration(early + late), self.out)
 
     @property
     def _real_scenes(self) -> list[scenes.Scene]:

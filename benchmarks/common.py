@@ -1,0 +1,84 @@
+"""Run the public command under a clock, and score what it wrote."""
+
+import argparse
+import os
+import runpy
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+import psutil
+
+SCORED_STUDIES = ("plasma_skin", "mouse_serum", "human_serum")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    result = argparse.ArgumentParser(description=description)
+    result.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared", help="the data folder")
+    return result
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    megabytes: float
+    """The peak of the process and its children together, sampled; pages that they share count once."""
+
+
+def moleranker(*arguments: object, cache_folder: Path | None = None) -> Usage:
+    return measure([sys.executable, "-m", "matchms_moleranker", *map(str, arguments)], cache_folder)
+
+
+def measure(command: list[str], cache_folder: Path | None = None) -> Usage:
+    environment = os.environ | ({"MOLERANKER_CACHE": str(cache_folder)} if cache_folder else {})
+    with tempfile.TemporaryFile("w+") as log:
+        start, before, peak = time.perf_counter(), os.times(), 0
+        process = psutil.Popen(command, env=environment, stdout=log, stderr=log)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                own = process.memory_info().rss
+                peak = max(peak, own + sum(child.memory_full_info().uss for child in process.children(True)))
+            time.sleep(0.05)
+        wall, after = time.perf_counter() - start, os.times()
+        if process.returncode:
+            log.seek(0)
+            sys.exit(log.read())
+    cpu = after.children_user + after.children_system - before.children_user - before.children_system
+    return Usage(wall, cpu, peak / 1e6)
+
+
+def study_arguments(folder: Path) -> list[object]:
+    arguments: list[object] = [next(folder.glob("spectra.*"))]
+    for name in "quant", "candidates":
+        arguments += [part for path in folder.glob(f"{name}.*") for part in (f"--{name}", path)]
+    return arguments
+
+
+def read_tsv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, sep="\t", dtype={"feature_id": str})
+
+
+@cache
+def _script(path: Path) -> dict:
+    return runpy.run_path(str(path))
+
+
+def score(shared: Path, answers: pd.DataFrame, hits: pd.DataFrame) -> dict:
+    """The figures of the benchmarks' own ``score.py``."""
+    return _script(shared / "benchmarks" / "score.py")["score"](answers, hits[hits.feature_id.isin(answers.feature_id)])
+
+
+def yardstick(shared: Path) -> float:
+    """Seconds for RDKit to parse and fingerprint one candidate, now."""
+    return _script(shared / "benchmarks" / "yardstick.py")["yardstick_seconds"]()
+
+
+def show(rows: dict[str, dict], columns: list[str] | None = None) -> None:
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    print(table[[name for name in columns or table if name in table]].to_string(na_rep=""), end="\n\n", flush=True)

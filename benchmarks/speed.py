@@ -1,0 +1,134 @@
+"""The figures of docs/speed.md. Run it on an idle machine, after one run that has compiled the kernels."""
+
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import Usage, measure, moleranker, parser, show, study_arguments, yardstick
+
+ONE_SPECTRUM = (
+    "from matchms.reference_spectra import cocaine; import matchms_moleranker as m; m.add_ranked_hits(cocaine())"
+)
+
+
+def row(usage: Usage, **more: float) -> dict:
+    return {"wall s": usage.wall, "CPU s": usage.cpu, "MB": round(usage.megabytes)} | more
+
+
+def commands(shared: Path) -> None:
+    """Whole commands, start-up and all outputs included."""
+    rows, plasma, library = {}, shared / "studies" / "plasma_skin", shared / "benchmarks" / "library"
+    known = shared / "data" / "structures_known.parquet"
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+
+        def annotate(cache: str, *arguments: object) -> Usage:
+            return moleranker("annotate", *arguments, "--out", scratch / "out", cache_folder=scratch / cache)
+
+        unit, usage = yardstick(shared), annotate("empty", *study_arguments(library), "--no-prior")
+        count = len(pd.read_parquet(library / "candidates.parquet"))
+        rows["library, empty cache"] = row(
+            usage, cpu_yardsticks_per_candidate=usage.cpu / count / unit, yardstick_us=1e6 * unit
+        )
+        rows["prepare structures_known"] = row(moleranker("db", "prepare", known, cache_folder=scratch / "known"))
+        count = (plasma / "spectra.mgf").read_text().count("BEGIN IONS")
+        for label in "plasma_skin, structures_known", "the same again":
+            unit, usage = yardstick(shared), annotate("known", *study_arguments(plasma), "--db", known)
+            rows[label] = row(usage, wall_yardsticks_per_spectrum=usage.wall / count / unit, yardstick_us=1e6 * unit)
+        rows["plasma_skin, embedded database, empty cache"] = row(annotate("embedded", *study_arguments(plasma)))
+        (scratch / "one.mgf").write_text((library / "spectra.mgf").read_text().partition("END IONS")[0] + "END IONS\n")
+        rows["one spectrum, command"] = row(annotate("embedded", scratch / "one.mgf"))
+        rows["one spectrum, filter, new process"] = row(
+            measure([sys.executable, "-c", ONE_SPECTRUM], scratch / "embedded")
+        )
+    show({label: {key: round(value, 1) for key, value in values.items()} for label, values in rows.items()})
+
+
+def seconds(function: Callable[[], object], repeats: int = 1) -> float:
+    """The median wall time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times))
+
+
+def interfaces(shared: Path) -> None:
+    """Calls inside a running Python process, on one spectrum and on a whole study."""
+    from matchms.importing import load_ms2_dataset
+
+    import matchms_moleranker as m
+
+    plasma = shared / "studies" / "plasma_skin"
+    study, quant = load_ms2_dataset(str(plasma / "spectra.mgf")), plasma / "quant.csv"
+    smiles = pd.read_parquet(shared / "benchmarks" / "library" / "candidates.parquet").smiles.tolist()
+    calls = {
+        "annotate": lambda spectra: m.annotate(spectra),
+        "add_ranked_hits": m.add_ranked_hits,
+        "add_candidates": m.add_candidates,
+        "add_cooccurrence_edges": lambda spectra: m.add_cooccurrence_edges(spectra, quant),
+        "EmbeddingSimilarity": m.EmbeddingSimilarity().matrix,
+        "StructureSimilarity": lambda spectra: m.StructureSimilarity().matrix(spectra, smiles[: len(spectra)]),
+        "CooccurrenceSimilarity": m.CooccurrenceSimilarity(quant).matrix,
+    }
+    rows = {}
+    for name, call in calls.items():
+        lone = iter([[spectrum] for spectrum in study[::200]])
+        rows[name] = {
+            "one spectrum, ms": round(1e3 * seconds(lambda: call(next(lone)), 30), 1),  # noqa: B023
+            f"{len(study):,} spectra, s": round(seconds(lambda: call(study)), 1),  # noqa: B023
+        }
+    show(rows)
+
+
+def towers(shared: Path) -> None:
+    """Prepared candidates through the structure tower and against their queries: sparse, and dense in torch."""
+    import torch
+
+    from matchms_moleranker.chemistry.molecules import Molecules
+    from matchms_moleranker.chemistry.smiles import prepare_structures
+    from matchms_moleranker.encoding.towers import bit_vectors, structure_vectors
+    from matchms_moleranker.models import load_model
+
+    torch.set_num_threads(1)
+    listed = pd.read_parquet(shared / "benchmarks" / "library" / "candidates.parquet")
+    molecules = Molecules.from_table(prepare_structures(listed.smiles.tolist()))
+    table, rng = bit_vectors(load_model("tower", device="cpu")), np.random.default_rng(0)
+    groups = [rows[molecules.keys[rows] != 0] for rows in listed.groupby("feature_id").indices.values()]
+    queries = rng.normal(size=(len(groups), table.shape[1])).astype(np.float32)
+    fingerprints = torch.zeros(molecules.size, len(table))
+    fingerprints[np.repeat(np.arange(molecules.size), np.diff(molecules.bit_offsets)), molecules.bits.astype(int)] = 1
+    blocks, layer = [fingerprints[rows] for rows in groups], torch.nn.Linear(*table.shape, bias=False)
+    layer.weight.data = torch.from_numpy(table.T.copy())
+
+    def sparse() -> list:
+        return [
+            structure_vectors(table, molecules, rows, 0 * rows, 1)[0] @ q
+            for rows, q in zip(groups, queries, strict=True)
+        ]
+
+    @torch.no_grad()
+    def dense() -> list:
+        return [
+            torch.nn.functional.normalize(layer(block)) @ q
+            for block, q in zip(blocks, torch.from_numpy(queries), strict=True)
+        ]
+
+    np.testing.assert_allclose(np.concatenate(sparse()), torch.cat(dense()), atol=1e-3)
+    quick, slow = seconds(sparse, 5), seconds(dense, 5)
+    print(
+        f"Per candidate: sparse {1e6 * quick / len(listed):.2f} µs, dense {1e6 * slow / len(listed):.2f} µs, {slow / quick:.1f} times"
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (commands, interfaces, towers)}
+    options = parser(__doc__)
+    options.add_argument("part", choices=parts)
+    arguments = options.parse_args()
+    parts[arguments.part](arguments.shared)
