@@ -1,5 +1,6 @@
 """The figures of docs/accuracy.md. All but the peaks-removed control come from ``moleranker annotate``."""
 
+import re
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -100,8 +101,34 @@ def studies(shared: Path, names: list[str]) -> None:
     show(rows, COLUMNS)
 
 
+def ccs(shared: Path, names: list[str]) -> None:
+    """Ranking with and without measured CCS: on a study, and on benchmark molecules that the CCS model never saw."""
+    folder, rows = shared / "studies" / "arabidopsis_lipids", {}
+    runs = {
+        "arabidopsis_lipids": (folder, [*study_arguments(folder), "--db", shared / "data" / "structures_known.parquet"])
+    }
+    measured = pd.read_parquet(shared / "data" / "ccs.parquet")
+    measured = measured[~measured.inchikey14.isin(measured.inchikey14[measured.split != "test"])]
+    values = measured.groupby(["inchikey14", "adduct"]).ccs.median()
+    with tempfile.TemporaryDirectory() as scratch:
+        chosen = {folder: read_tsv(folder / "answers.tsv")}
+        for name in names or ("library", "casmi2016", "casmi2022"):
+            folder, path = shared / "benchmarks" / name, Path(scratch, f"{name}.mgf")
+            chosen[folder] = read_tsv(folder / "answers.tsv").join(values, ["inchikey14", "adduct"], how="inner")
+            own = chosen[folder].set_index("feature_id").ccs
+            blocks = re.findall(
+                r"BEGIN IONS\n(FEATURE_ID=(\S+)\n.*?END IONS\n)", (folder / "spectra.mgf").read_text(), re.DOTALL
+            )
+            path.write_text("".join(f"BEGIN IONS\nCCS={own[key]}\n{block}" for block, key in blocks if key in own))
+            runs[name] = folder, [path, "--candidates", folder / "candidates.parquet", "--no-prior"]
+        for name, (folder, arguments) in runs.items():
+            rows[name] = score(shared, chosen[folder], annotate(*arguments))
+            rows[f"  {name} without"] = score(shared, chosen[folder], annotate(*arguments, "--without", "ccs"))
+    show(rows, ["n", "hits@1", "hits@1_ci95", "hits@5", "mrr"])
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (lists, absent, studies)}
+    parts = {part.__name__: part for part in (lists, absent, studies, ccs)}
     options = parser(__doc__)
     options.add_argument("part", choices=parts)
     options.add_argument("names", nargs="*", help="only these sets, or these variants of the studies")

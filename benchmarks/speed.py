@@ -120,10 +120,8 @@ def towers(shared: Path) -> None:
         ]
 
     np.testing.assert_allclose(np.concatenate(sparse()), torch.cat(dense()), atol=1e-3)
-    quick, slow = seconds(sparse, 5), seconds(dense, 5)
-    print(
-        f"Per candidate: sparse {1e6 * quick / len(listed):.2f} µs, dense {1e6 * slow / len(listed):.2f} µs, {slow / quick:.1f} times"
-    )
+    quick, slow = (1e6 * seconds(way, 5) / len(listed) for way in (sparse, dense))
+    print(f"Per candidate: sparse {quick:.2f} µs, dense {slow:.2f} µs, {slow / quick:.1f} times")
 
 
 if __name__ == "__main__":

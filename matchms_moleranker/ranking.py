@@ -1,6 +1,7 @@
 """The engine behind every interface: find candidates, gather evidence stage by stage, and fuse it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from matchms_moleranker.segments import first_rows, ranks
 from matchms_moleranker.settings import Settings, as_names, as_paths
 from matchms_moleranker.study import Study
 
-CONTENDER_PROBABILITY = 2e-3
-MIN_CONTENDERS, MAX_CONTENDERS = 2, 200
+CONTENDER_PROBABILITY = 3e-3
+"""For lists of up to 100 candidates; in longer ones the bar falls in proportion."""
+MIN_CONTENDERS, MAX_CONTENDERS = 2, 400
 MIN_KEPT = 20
 
 
@@ -55,6 +57,10 @@ class Ranking:
             )
         if library is None and settings.library:
             library = SpectralLibrary.read(as_paths(settings.library))
+        if not settings.stated_adducts:
+            study = replace(
+                study, features=[replace(f, adduct="", charge=0) if f.adduct else f for f in study.features]
+            )
         notes = [*study.notes, *(library.notes if library else ())]
         candidates = find_candidates(study, settings, notes, library)
         self.case = Case(study, settings, candidates, np.zeros(len(candidates)), library, notes=notes)
@@ -85,7 +91,7 @@ class Ranking:
         """Drop the hopeless candidates and gather the costly evidence for the rest."""
         case = self.case
         places = ranks(case.scores, case.candidates.feature)
-        likely = case.probabilities >= CONTENDER_PROBABILITY
+        likely = case.probabilities * np.maximum(self.counts / 100, 1)[case.candidates.feature] >= CONTENDER_PROBABILITY
         contenders = places < np.where(likely, MAX_CONTENDERS, MIN_CONTENDERS)
         kept = np.flatnonzero(contenders | (places < max(case.settings.top, MIN_KEPT)))
         case.candidates, case.scores, case.contenders = case.candidates.take(kept), case.scores[kept], contenders[kept]

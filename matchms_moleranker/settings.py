@@ -32,6 +32,7 @@ class Settings:
     library: Paths = ()
     ppm: float = 10.0
     adducts: str | Sequence[str] = "default"
+    stated_adducts: bool = True
     polarity: Literal["positive", "negative"] | None = None
     top: int = 20
     prior: bool = True

@@ -41,7 +41,7 @@ class SpectralLibrary:
         row = structures.groupby(["smiles", "name"], sort=False).ngroup().to_numpy()
         records = prepare_records(structures.drop_duplicates())
         kept = np.flatnonzero((records["refusal"].to_numpy()[row] == 0) & [not s.fault for s in spectra])
-        return cls([spectra[i] for i in kept], records.take(row[kept]), [])
+        return cls([spectra[i] for i in kept.tolist()], records.take(row[kept]), [])
 
 
 @lru_cache(4)

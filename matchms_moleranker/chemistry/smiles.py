@@ -229,7 +229,7 @@ def _build(described: np.ndarray, matrices: np.ndarray, sizes: np.ndarray, refus
             continue
         atoms, bonds, orders = _heavy_graph(own, matrix)
         keys[row], shifts[row], acids, bit_count = _standardise(atoms, bonds, orders, bits[first_bit:])
-        charge = 0
+        charge = np.int64(0)
         for atom in range(len(atoms)):
             charge += np.int64(atoms[atom, CATION]) - np.int64(atoms[atom, ANION])
         if keys[row] == 0 or charge < 0:

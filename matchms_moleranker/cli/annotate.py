@@ -1,7 +1,7 @@
 """``moleranker annotate`` and ``moleranker demo``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,12 +14,13 @@ def annotate(
     spectra: Annotated[Path, Argument(help="MGF, MSP, mzML or another spectra file.")],
     out: Annotated[Path, Option(help="The folder for the results.")],
     quant: Annotated[Path | None, Option(help="The feature-by-sample table.")] = None,
-    db: Annotated[list[Path] | None, Option(help="A structure file to search instead of the embedded database; repeatable.")] = None,
-    candidates: Annotated[Path | None, Option(help="A table of feature_id and smiles that replaces the search.")] = None,
+    db: Annotated[list[Path] | None, Option(help="Structures to search, not the embedded ones; repeatable.")] = None,
+    candidates: Annotated[Path | None, Option(help="A table of feature_id and smiles; replaces the search.")] = None,
     library: Annotated[list[Path] | None, Option(help="A spectral library with structures; repeatable.")] = None,
     samples: Annotated[Path | None, Option(help="A sample sheet that names blanks and pools.")] = None,
     ppm: Annotated[float, Option(help="The tolerance for precursors.")] = 10.0,
-    adducts: Annotated[str, Option(help="For features that state none, such as '[M+H]+,[M+Na]+' or 'default,[M+Li]+'.")] = "default",
+    adducts: Annotated[str, Option(help="For features that state none, e.g. 'default,[M+Li]+'.")] = "default",
+    stated_adducts: Annotated[bool, Option(help="Trust the adducts that the spectra file states.")] = True,
     polarity: Annotated[Literal["positive", "negative"] | None, Option(help="For spectra that state none.")] = None,
     top: Annotated[int, Option(help="How many hits to keep per feature.")] = 20,
     prior: Annotated[bool, Option(help="Count a structure's popularity in its database as evidence.")] = True,
@@ -31,7 +32,7 @@ def annotate(
     models: Annotated[Path | None, Option(help="A folder of your own trained models.")] = None,
 ) -> None:  # fmt: skip
     """Rank candidate structures for every feature of a study."""
-    options = locals() | {"db": db or (), "library": library or ()}
+    options: dict[str, Any] = locals() | {"db": db or (), "library": library or ()}
     from matchms_moleranker import api
 
     _summarise(api.annotate(**options, progress=True), out)

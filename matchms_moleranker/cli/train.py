@@ -23,9 +23,9 @@ def train() -> None:
 @app.command()
 def ranker(
     spectra: Annotated[Path, Argument(help="A Parquet file of labelled spectra with train and val splits.")],
-    structures: Annotated[list[Path], Option(help="Decoys, repeatable; the first also serves as the studies' database.")],
+    structures: Annotated[list[Path], Option(help="Decoys, repeatable; the first is also the studies' database.")],
     out: Annotated[Path, Option(help="The folder to write; training resumes from the models in it.")],
-    study: Annotated[list[Path] | None, Option(help="A folder with spectra.*, answers.tsv and perhaps quant.*; repeatable.")] = None,
+    study: Annotated[list[Path] | None, Option(help="A folder with a labelled study; repeatable.")] = None,
     parts: Annotated[str, Option(help="What to train, in this order.")] = "fragmenter,encoder,graph,fusion",
     from_scratch: Annotated[bool, Option(help="Start from random weights, not from trained ones.")] = False,
     effort: Annotated[float, Option(min=0, help="Scales the length of training; 1 is as shipped.")] = 1.0,

@@ -75,7 +75,7 @@ def bit_vectors(tower: Model) -> np.ndarray:
 def structure_vectors(
     table: np.ndarray, molecules: Molecules, rows: np.ndarray, owners: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The structure tower on sparse fingerprints: a unit vector per row, and their mean for each of ``count`` owners."""
+    """The structure tower on sparse fingerprints: a unit vector per row, and the mean of each owner's."""
     width = table.shape[1]
     vectors, means, sizes = (
         np.zeros((len(rows), width), np.float32),

@@ -28,21 +28,23 @@ def describe_fit(probabilities: np.ndarray, spectra: Spectra, owners: np.ndarray
     out = np.zeros((len(owners), DESCRIPTORS), np.float32)
     for at, spectrum in enumerate(owners):
         first, size = spectra.offsets[spectrum], spectra.offsets[spectrum + 1] - spectra.offsets[spectrum]
-        squares = 1e-9
+        squares = 0.0
         for peak in range(size):
             squares += spectra.weights[first + peak] ** 2
+        effective = 1 / squares if size else 1.0
+        scale = effective**0.75 / 3  # peaks are not quite independent
         for peak in range(size):
             weight, probability = spectra.weights[first + peak], probabilities[at, peak]
-            gain, coarse = np.log1p(probability / 1e-4), np.log1p(probability / 3e-3)
-            out[at, 0] += weight * gain * squares**-0.25
+            gain = np.log1p(probability / 7e-4)
+            out[at, 0] += 2 * scale * weight * gain
             out[at, 1] += weight * gain
-            out[at, 2] += weight * coarse * squares**-0.25
-            out[at, 3] += weight * np.log1p(probability / 3e-6)
-            out[at, 4] += gain / (2 * np.sqrt(size))
-            out[at, 5] += coarse / (2 * np.sqrt(size))
-            out[at, 6] += weight**2 / squares * gain
-            out[at, 7] += 2 * weight * gain * spectra.mz[first + peak] / spectra.precursor_mz[spectrum]
-            out[at, 8] += 5 * np.sqrt(weight * probability)
+            out[at, 2] += scale * weight * np.log1p(probability / 1e-2)
+            out[at, 3] += scale * weight * np.log1p(probability / 2e-5)
+            out[at, 4] += gain / (3 * size**0.25)
+            out[at, 5] += weight * np.log1p(probability / 2e-5)
+            out[at, 6] += weight**2 * effective * gain
+            out[at, 7] += 2 * scale * weight * gain * spectra.mz[first + peak] / spectra.precursor_mz[spectrum]
+            out[at, 8] += 3 * np.sqrt(effective * weight * probability)
             out[at, 9] += 5 * min(weight, probability)
-        out[at, 10], out[at, 11] = np.log1p(size) / 2, -np.log(squares) / 2 if size else 0.0
+        out[at, 10], out[at, 11] = np.log1p(size) / 2, np.log(effective) / 2
     return out

@@ -43,7 +43,7 @@ def cooccurrence_edges(study: Study, settings: Settings) -> Edges:
     if study.abundances is None:
         return Edges.join()
     vectors = profiles(study.abundances)
-    rows = np.flatnonzero(vectors.any(1) & [not feature.fault for feature in study.features])
+    rows = np.flatnonzero(np.logical_and(vectors.any(1), [not feature.fault for feature in study.features]))
     if len(rows) < 2:
         return Edges.join()
     vectors, detected = vectors[rows], _detected(study.abundances)[rows] > 0

@@ -41,4 +41,4 @@ def mutual_best(proposed: Edges, ids: Sequence[str], neighbours: int = MAX_NEIGH
     order = np.argsort(np.argsort(np.argsort(ids))[targets], kind="stable")
     best = np.empty(len(order), bool)
     best[order] = ranks(np.tile(edges.weight.round(5), 2)[order], sources[order]) < neighbours
-    return edges.take(best.reshape(2, -1).all(0))
+    return edges.take(np.logical_and(*best.reshape(2, -1)))

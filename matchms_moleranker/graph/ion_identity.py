@@ -50,7 +50,7 @@ class _Coelution:
         first, second = first % max(len(values), 1), order[place]
         source, target = owners[first], other_owners[second]
         weight = (1 - abs(self.time[source] - self.time[target]) / MAX_SECONDS).astype(np.float32)
-        known = self.profiles.any(1)
+        known = np.count_nonzero(self.profiles, axis=1) > 0
         judged = np.flatnonzero(known[source] & known[target] & (weight > 0))
         for batch in batches_by_size(np.ones(len(judged), int), 5000):
             rows = judged[batch]

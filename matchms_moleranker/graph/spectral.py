@@ -35,9 +35,9 @@ def similar_spectra(
         from matchms.similarity import ModifiedCosine  # importing matchms takes seconds
 
         similarity = ModifiedCosine(noise_cutoff=None, remove_precursor=False)
-        prepared = similarity.prepare_queries(_as_matchms([queries[i] for i in asking]))
+        prepared = similarity.prepare_queries(_as_matchms([queries[i] for i in asking.tolist()]))
         same = queries is references and len(known) == len(asking)
-        library = prepared if same else similarity.prepare_queries(_as_matchms([references[i] for i in known]))
+        library = prepared if same else similarity.prepare_queries(_as_matchms([references[i] for i in known.tolist()]))
         best = similarity.search_prepared_topk(
             prepared,
             similarity.build_index_prepared(library),

@@ -86,6 +86,7 @@ def add_ranked_hits(
     library: Paths = (),
     ppm: float = Settings.ppm,
     adducts: str | Sequence[str] = "default",
+    stated_adducts: bool = True,
     polarity: Polarity = None,
     top: int = 10,
     prior: bool = True,

@@ -87,7 +87,7 @@ def _steps(entries: Any, known: Mapping[str, Callable[..., Any]], folder: Path) 
     for entry in entries if isinstance(entries, list) else [entries] * bool(entries):
         match list(*entry.items()) if isinstance(entry, dict) and len(entry) == 1 else entry:
             case str(name) | [str(name)] | [str(name), None]:
-                parameters = {}
+                parameters: dict[str, Any] = {}
             case [str(name), dict(parameters)]:
                 parameters = {
                     key: _locate(value, folder) if key in _PATH_PARAMETERS and value else value
@@ -115,7 +115,9 @@ def _load(path: Path) -> SpectraCollection:
         }
         stated |= {"adduct": feature.adduct, "charge": feature.polarity * feature.charge, "fault": feature.detail}
         stated["ionmode"] = {1: "positive", -1: "negative", 0: ""}[feature.polarity]
-        metadata = {key: value for key, value in feature.metadata.items() if key not in ("pepmass", "charge")}
+        metadata: dict[str, Any] = {
+            key: value for key, value in feature.metadata.items() if key not in ("pepmass", "charge")
+        }
         metadata |= {key: value for key, value in stated.items() if value and value == value}
         spectra.append(Spectrum(*np.array(feature.peaks.T), metadata, metadata_harmonization=False))
     return SpectraCollection(spectra)
@@ -133,12 +135,13 @@ def _filter(collection: SpectraCollection, steps: list[Step], source: Path) -> S
 
 def _score(first: SpectraCollection, second: SpectraCollection | None, steps: list[Step]) -> Scores:
     """The scores of the last similarity. After a mask, only the pairs that passed it are kept."""
-    scores = mask = None
+    scores: Any = None
+    mask = None
     for step, parameters in steps:
         with naming(f"The step {step.__name__.lstrip('_')!r} failed"):
             if step is _mask:
                 mask = _mask(scores, **parameters)
-                scores = scores.filter(mask)  # type: ignore[union-attr]
+                scores = scores.filter(mask)
                 continue
             similarity = step(**parameters)
             if mask is not None and isinstance(similarity, BaseSimilarityWithSparse):

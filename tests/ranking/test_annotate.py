@@ -26,7 +26,8 @@ def test_the_command_keeps_the_contract(command, study_files, tmp_path):
     assert status == 0 and "6 features: 4 ranked" in said
     features, hits, edges = (table(tmp_path / "run" / f"{name}.tsv") for name in ("features", "candidates", "edges"))
     assert dict(zip(features.feature_id, features.status, strict=True)) == {
-        "007": "ranked", "ester": "ranked", "sodiated": "ranked", "aspirin": "ranked", "empty": "no_ms2", "nothing": "no_candidates",
+        "007": "ranked", "ester": "ranked", "sodiated": "ranked", "aspirin": "ranked",
+        "empty": "no_ms2", "nothing": "no_candidates",
     }  # fmt: skip
     assert features.inchikey.str[:14][[0, 3]].tolist() == ["ZPUCINDJVBIVPJ", "BSYNRYMUTXBXSQ"]
     assert list(hits)[:9] == CANDIDATE_COLUMNS and hits.groupby("feature_id")["rank"].agg(list)["007"] == [
@@ -133,3 +134,9 @@ def test_accuracy_on_validation_spectra(shared):
     annotation = annotate(folder / "spectra.mgf", candidates=folder / "candidates.parquet", prior=False, top=1)
     best = annotation.features.merge(table(folder / "answers.tsv"), on="feature_id")
     assert len(best) == 352 and (best.inchikey.str[:14] == best.inchikey14).mean() > 0.6
+
+
+def test_a_stated_adduct_binds_unless_the_user_distrusts_it(reference_spectra):
+    spectra = [reference_spectra["cocaine"].clone().set("adduct", "[M+Na]+")]
+    assert set(annotate(spectra).candidates.adduct) == {"[M+Na]+"}
+    assert annotate(spectra, stated_adducts=False).features.inchikey[0].startswith("ZPUCINDJVBIVPJ")

@@ -52,11 +52,12 @@ def example_inputs(name: str, count: int = 7) -> dict[str, np.ndarray]:
         inputs = {key: value.astype(np.float32) for key, value in inputs.items()}
         return inputs | {"nodes": np.arange(count) // 2, "leads": 2 * nodes} | graph_inputs(edges, nodes)
     width = sum(LAYOUT.values())
-    return {
+    simple: dict[str, dict[str, np.ndarray]] = {
         "tower": {"on_bits": np.arange(count)},
         "fusion": {"descriptors": rng.normal(size=(count, 2, width)).astype(np.float32)},
         "calibration": {"best": rng.normal(size=(count, width + STANDING)).astype(np.float32)},
-    }[name]
+    }
+    return simple[name]
 
 
 def export(name: str, network: nn.Module, folder: Path) -> None:

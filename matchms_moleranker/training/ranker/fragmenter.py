@@ -1,4 +1,4 @@
-"""Train the fragmenter: by the likelihood of the observed peaks, then also against isomers."""
+"""Train the fragmenter: by the likelihood of the observed peaks."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.fragmentation.batch import build_batch
-from matchms_moleranker.spectra import MAX_PEAKS, Ions, Spectra
+from matchms_moleranker.spectra import MAX_PEAKS
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
 from matchms_moleranker.training.ranker.library import Library
 
@@ -16,21 +15,16 @@ _NOISE = 1e-4
 """The probability of a peak that no fragment explains."""
 
 
-def log_likelihoods(
-    network: Fragmenter, molecules: Molecules, rows: np.ndarray, spectra: Spectra, ions: Ions
-) -> Tensor:
-    """For each candidate, the weighted mean log probability of its spectrum's peaks."""
-    batch = build_batch(molecules, rows, spectra, ions)
-    matches = network(*map(torch.from_numpy, batch.inputs)) * torch.from_numpy(batch.agreements)
-    peaks = torch.zeros(len(rows) * MAX_PEAKS).index_add(0, torch.from_numpy(batch.slots), matches).view(-1, MAX_PEAKS)
-    weights = np.zeros((len(spectra.precursor_mz), MAX_PEAKS), np.float32)
-    weights[np.arange(MAX_PEAKS) < np.diff(spectra.offsets)[:, None]] = spectra.weights
-    return (torch.from_numpy(weights[ions.spectra]) * (peaks + _NOISE).log()).sum(1)
-
-
 def likelihood_loss(network: Fragmenter, library: Library, groups: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """The weighted mean surprise at each spectrum's peaks. Spectra count more as they have more peaks."""
     spectra, ions = library.measurements(groups, [library.draw(group, rng) for group in groups])
-    return -log_likelihoods(network, library.molecules, library.rows[groups], spectra, ions).mean()
+    batch = build_batch(library.molecules, library.rows[groups], spectra, ions)
+    matches = network(*map(torch.from_numpy, batch.inputs)) * torch.from_numpy(batch.agreements)
+    peaks = torch.zeros(len(groups) * MAX_PEAKS).index_add(0, torch.from_numpy(batch.slots), matches)
+    weights = np.zeros((len(groups), MAX_PEAKS), np.float32)
+    weights[np.arange(MAX_PEAKS) < np.diff(spectra.offsets)[:, None]] = spectra.weights
+    weights *= np.maximum((weights**2).sum(1, keepdims=True), 1 / 30) ** -0.6 / 4
+    return -(torch.from_numpy(weights).flatten() * (peaks + _NOISE).log()).sum() / len(groups)
 
 
 def similar_sized_batches(library: Library, size: int, rng: np.random.Generator) -> Sequence[np.ndarray]:

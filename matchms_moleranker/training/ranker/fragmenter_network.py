@@ -97,7 +97,7 @@ class Fragmenter(nn.Module):
 
         side = sum_rows(torch.cat([torch.zeros_like(total[:1]), for_sides, for_sides + total, directed]), sides)
         lost = self.loss(torch.cat([side, torch.relu(self.side(torch.relu(side)))], -1)).float()
-        tokens = self.tokens
+        tokens: Tensor = self.tokens
         if self.training:
             tokens = tokens * (torch.rand_like(tokens[:, :1]) > 0.3) / 0.7
         table = torch.cat([torch.zeros_like(tokens[:1]), tokens, for_fragments, lost])

@@ -70,12 +70,16 @@ def observe(scenes: Iterable[Scene], look: Callable[[Scene, Ranking], Seen]) -> 
     return screened, finished
 
 
-def fit_fusion(screened: Lists, finished: Lists, stiffness: float = 2.0, curve_stiffness: float = 3.0) -> Fusion:
+def fit_fusion(screened: Lists, finished: Lists, stiffness: float = 0.5, curve_stiffness: float = 3.0) -> Fusion:
+    """Evidence that only real studies have rests on few labels, so its weights are held nearer their defaults."""
     network = Fusion()
+    holds = torch.tensor(
+        [stiffness if name in SPECTRAL else 2.0 for name, width in LAYOUT.items() for _ in range(width)]
+    )
     curves = [weights for name, weights in network.curves.named_parameters() if name.endswith("weight")]
 
     def loss() -> Tensor:
-        penalty = stiffness * network.weights.square().sum() + curve_stiffness * sum(w.square().sum() for w in curves)
+        penalty = holds @ network.weights.square() + curve_stiffness * sum(w.square().sum() for w in curves)
         return finished.surprise(network(finished.descriptors)[:, 1]) + penalty
 
     _minimise([network.weights, *network.curves.parameters()], loss)

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.text import reading
 from matchms_moleranker.spectra import Ions, Spectra, peak_spread
 from matchms_moleranker.study import Feature
 
@@ -39,9 +42,11 @@ class Library:
     @classmethod
     def read(cls, path: Path, split: str) -> "Library":
         """Read a Parquet file with ``split``, ``source``, ``smiles``, ``adduct``, ``mz`` and ``intensity``."""
-        table = pd.read_parquet(
-            path, columns=["source", "smiles", "adduct", "mz", "intensity"], filters=[("split", "==", split)]
-        )
+        with reading(path, pa.ArrowException):
+            columns = ["source", "smiles", "adduct", "mz", "intensity"]
+            table = pd.read_parquet(path, columns=columns, filters=[("split", "==", split)])
+        if table.empty:
+            raise MoleRankerError(f"{path} has no spectrum whose split is {split!r}.")
         table["row"], smiles = pd.factorize(table.smiles)
         structures = prepare_structures(smiles.tolist())
         molecules = Molecules.from_table(structures)

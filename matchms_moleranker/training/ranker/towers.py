@@ -109,7 +109,7 @@ class Batches:
         return [([features[i] for i in batch], answers[batch]) for batch in rows]
 
     def loss(self, network: Towers, batch: Batch) -> Tensor:
-        """Fingerprint cross-entropy, BPR against isomers and rival ions, and contrast with the batch's other molecules."""
+        """Fingerprint cross-entropy, BPR against isomers and rival ions, and contrast with the whole batch."""
         (features, answers), decoys, rng = batch, self.decoys, self.rng
         size, rivals = len(features), len(features) // 3
         spectra = Spectra.of(features)

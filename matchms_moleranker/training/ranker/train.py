@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -34,7 +35,7 @@ from matchms_moleranker.training.ranker.simulation import simulate
 
 PARTS = ("fragmenter", "encoder", "graph", "fusion")
 _CHECKPOINT_SECONDS = 600
-_SIMULATED = 400_000
+_SIMULATED = 260_000
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -78,18 +79,19 @@ class Trainer:
         network = self._start("fragmenter", Fragmenter(), self.from_scratch)
 
         @torch.no_grad()
-        def check(average: Fragmenter) -> str:
+        def check(average: Fragmenter) -> float:
             rng = np.random.default_rng(0)
             batches = fragmenter.similar_sized_batches(self.held_out, 32, rng)
-            return f"{np.mean([fragmenter.likelihood_loss(average, self.held_out, groups, rng) for groups in batches]):.3f}"
+            return fmean([fragmenter.likelihood_loss(average, self.held_out, groups, rng) for groups in batches])
 
         average = optimise(
             network,
-            self._scaled(40),
+            self._scaled(46),
             lambda: fragmenter.similar_sized_batches(self.library, 64, self.rng),
             lambda groups: fragmenter.likelihood_loss(network, self.library, groups, self.rng),
             self._after_epoch(check, lambda average: export("fragmenter", average, self.out)),
             rate=3e-3,
+            decay=0.15,
         )
         export("fragmenter", average, self.out)
 
@@ -103,21 +105,27 @@ class Trainer:
         decoys = Decoys.of([*tables, *(part.molecules.to_table() for part in (self.library, self.held_out, simulated))])
         batches = towers.Batches(decoys, self.rng)
 
-        def epoch() -> list[towers.Batch]:
-            extra = self.rng.choice(len(simulated.rows), min(2 * len(self.library.epoch), len(simulated.rows)), False)
-            return batches.of((self.library, self.library.epoch), (simulated, extra))
+        def epoch(ratio: float) -> list[towers.Batch]:
+            count = min(int(ratio * len(self.library.epoch)), len(simulated.rows))
+            return batches.of(
+                (self.library, self.library.epoch), (simulated, self.rng.choice(len(simulated.rows), count, False))
+            )
 
         @torch.no_grad()
-        def check(average: towers.Towers) -> str:
+        def check(average: towers.Towers) -> float:
             fixed = towers.Batches(decoys, np.random.default_rng(0))
-            return f"{np.mean([fixed.loss(average, batch) for batch in fixed.of((self.held_out, self.held_out.epoch))]):.3f}"
+            return fmean([fixed.loss(average, batch) for batch in fixed.of((self.held_out, self.held_out.epoch))])
 
         def save(average: towers.Towers) -> None:
             for name, part in average.named_children():
                 export(name, part, self.out)
 
         after_epoch = self._after_epoch(check, save)
-        save(optimise(network, self._scaled(30), epoch, lambda batch: batches.loss(network, batch), after_epoch, 3e-3))
+        # Mostly simulated spectra first, then mostly real ones.
+        for epochs, ratio, rate in (24, 2.0, 3e-3), (8, 0.25, 1.5e-3):
+            loss = partial(batches.loss, network)
+            network = optimise(network, self._scaled(epochs), partial(epoch, ratio), loss, after_epoch, rate, decay=0.1)
+        save(network)
 
     def graph(self) -> None:
         """The convolutions, on studies put together from training spectra and on the real ones."""
@@ -128,7 +136,7 @@ class Trainer:
         made = [
             scenes.library_scene("training", self.library, groups, self.settings, self.rng, True) for groups in draws
         ]
-        train_graph(ranker, [*made, *self._real_scenes], self._scaled(40))
+        train_graph(ranker, [*made, *self.real_scenes()], self._scaled(40))
         export("ranker", ranker, self.out)
 
     def fusion(self) -> None:
@@ -136,7 +144,7 @@ class Trainer:
         self._ensure_fusion()
         made = [
             *scenes.held_out_scenes(self.held_out, self.structures, self.settings, self._scaled(4), self.rng),
-            *self._real_scenes,
+            *self.real_scenes(),
         ]
         screened, finished = fusion.observe(progress_bar(made, "Gathering evidence"), fusion.Lists.of)
         export("fusion", fusion.fit_fusion(fusion.Lists.join(screened), fusion.Lists.join(finished)), self.out)
@@ -147,8 +155,7 @@ class Trainer:
         early, late = fusion.observe(progress_bar(gappy, "Withholding answers"), fusion.BestHits.of)
         export("calibration", fusion.fit_calibration(early + late), self.out)
 
-    @property
-    def _real_scenes(self) -> list[scenes.Scene]:
+    def real_scenes(self) -> list[scenes.Scene]:
         return [scenes.real_scene(folder, self.settings, self._test_keys) for folder in self.studies]
 
     def _simulate(self, count: int) -> Library:
@@ -190,13 +197,13 @@ class Trainer:
         return max(round(amount * self.effort), 1)
 
     def _after_epoch(
-        self, check: Callable[[Network], str], save: Callable[[Network], None]
+        self, check: Callable[[Network], float], save: Callable[[Network], None]
     ) -> Callable[[int, Network], None]:
         saved = time.monotonic()
 
         def after_epoch(epoch: int, average: Network) -> None:
             nonlocal saved
-            self.report(f"Epoch {epoch + 1}: loss on held-out molecules {check(average)}")
+            self.report(f"Epoch {epoch + 1}: loss on held-out molecules {check(average):.3f}")
             if time.monotonic() - saved > _CHECKPOINT_SECONDS:
                 save(average)
                 saved = time.monotonic()
