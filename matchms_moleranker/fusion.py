@@ -9,10 +9,13 @@ from matchms_moleranker.models import Model
 from matchms_moleranker.segments import first_rows, ranks, softmax, spread
 
 _ROWS_PER_BATCH = 20_000
-USUAL_PRESENCE = 0.8
-"""The share of features whose structure is among their candidates, before the study has its say."""
+OUTCOMES = ("structure", "formula", "neither")
+"""What a feature's candidates include: the right structure, only isomers of it, or not even its formula."""
+_USUAL_SHARES = np.array([0.8, 0.1, 0.1])
+_OFFSETS = np.array([0.4, 0, 0])
+"""Without this, the estimated share settles near 0.8 on held-out lists that all hold their answer."""
 _PRIOR_FEATURES = 30
-_PRESENCE_RANGE = 0.3, 0.95
+_STRUCTURE_RANGE = 0.5, 0.97  # of the features whose formula is there; no study is wholly the one or the other
 
 
 def with_context(descriptors: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -47,27 +50,35 @@ def weigh(fusion: Model, descriptors: Mapping[str, np.ndarray]) -> dict[str, np.
 
 
 def describe_best(
-    layout: Mapping[str, int], descriptors: Mapping[str, np.ndarray], scores: np.ndarray, features: np.ndarray
+    layout: Mapping[str, int],
+    descriptors: Mapping[str, np.ndarray],
+    shares: Mapping[str, np.ndarray],
+    scores: np.ndarray,
+    features: np.ndarray,
+    counts: np.ndarray,
 ) -> np.ndarray:
-    """One row per feature: its best candidate's descriptors, and how that candidate stands among the rest."""
-    best, starts = np.flatnonzero(ranks(scores, features) == 0), first_rows(features)
-    beliefs = softmax(scores, features)
-    entropy = -np.add.reduceat(beliefs * np.log(beliefs + 1e-12), starts)
+    """One row per feature: its best candidate's descriptors and mass fit, and how it stands among the rest."""
+    best, beliefs = np.flatnonzero(ranks(scores, features) == 0), softmax(scores, features)
+    entropy = -np.add.reduceat(beliefs * np.log(beliefs + 1e-12), first_rows(features))
+    mass = np.maximum(shares["mass"][best, 0], -12) if "mass" in shares else np.zeros(len(best))
+    prior = np.full(len(best), "popularity" in descriptors)
     standing = np.c_[
-        beliefs[best], -np.log(1.001 - beliefs[best]) / 3, entropy, np.full(len(best), "popularity" in descriptors)
+        beliefs[best], -np.log(1.001 - beliefs[best]) / 3, entropy, np.log(counts[features[best]]), mass, prior
     ]
     return np.c_[lay_out(layout, descriptors, best)[:, 0], standing].astype(np.float32)
 
 
-def presence(log_ratios: np.ndarray) -> np.ndarray:
+def presence(log_likelihoods: np.ndarray) -> np.ndarray:
     """The probability that the right structure is among a feature's candidates.
 
-    ``log_ratios`` say how much likelier each feature's best hit looks with the answer present than without. How often
-    it is present differs from study to study, so that share is estimated too (Saerens et al., Neural Comput. 2002).
+    The argument says how likely each feature's best hit looks under each of the ``OUTCOMES``. How often they occur
+    differs from study to study, so their shares are estimated too (Saerens et al., Neural Comput. 2002). With three
+    outcomes, a study's many noisy spectra cast no doubt on its clean ones.
     """
-    ratios, share = np.exp(np.clip(log_ratios.astype(float), -20, 20)), USUAL_PRESENCE
+    likelihoods, shares = np.exp(log_likelihoods - log_likelihoods.max(1, keepdims=True) + _OFFSETS), _USUAL_SHARES
     for _ in range(50):
-        posterior = share * ratios / (share * ratios + 1 - share)
-        share = (posterior.sum() + USUAL_PRESENCE * _PRIOR_FEATURES) / (len(ratios) + _PRIOR_FEATURES)
-        share = np.clip(share, *_PRESENCE_RANGE)
-    return posterior
+        posterior = likelihoods * shares / (likelihoods @ shares)[:, None]
+        structure, formula, neither = posterior.sum(0) + _PRIOR_FEATURES * _USUAL_SHARES
+        part = np.clip(structure / (structure + formula), *_STRUCTURE_RANGE)
+        shares = np.array([part, 1 - part, neither / (structure + formula)])
+    return posterior[:, 0]

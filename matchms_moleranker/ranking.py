@@ -140,5 +140,7 @@ class Ranking:
         features = case.candidates.feature
         case.presence = np.zeros(len(case.study.features))
         if len(features):
-            best = fusion.describe_best(model.settings["layout"], self.descriptors, case.scores, features)
+            best = fusion.describe_best(
+                model.settings["layout"], self.descriptors, self.shares, case.scores, features, self.counts
+            )
             case.presence[features[first_rows(features)]] = fusion.presence(model(best=best)[0][:, self.column])

@@ -39,12 +39,12 @@ class Molecules(NamedTuple):
 
     @classmethod
     def from_table(cls, table: pa.Table) -> "Molecules":
-        """View the columns that ``to_table`` wrote; tables can be sliced, joined and stored."""
+        """From the columns that ``to_table`` wrote. Copies, since numba would compile again for read-only arrays."""
 
         def ragged(name: str) -> tuple[np.ndarray, np.ndarray]:
             column = table[name].chunk(0) if table[name].num_chunks == 1 else table[name].combine_chunks()
             offsets = column.offsets.to_numpy().astype(np.int64) if len(column) else np.zeros(1, np.int64)
-            return offsets - offsets[0], np.array(column.flatten())
+            return offsets - offsets[0], column.flatten().to_numpy().copy()
 
         (atom_offsets, atoms), (bond_offsets, bonds) = ragged("atoms"), ragged("bonds")
         return cls(
@@ -53,9 +53,9 @@ class Molecules(NamedTuple):
             bond_offsets // BOND_COLUMNS,
             bonds.reshape(-1, BOND_COLUMNS),
             *ragged("bits"),
-            np.array(table["elements"].combine_chunks().flatten()).reshape(-1, len(ELEMENTS)),
-            np.array(table["charge"]),
-            np.array(table["key"]),
+            table["elements"].combine_chunks().flatten().to_numpy().copy().reshape(-1, len(ELEMENTS)),
+            table["charge"].to_numpy().copy(),
+            table["key"].to_numpy().copy(),
         )
 
     def to_table(self) -> pa.Table:

@@ -90,4 +90,6 @@ def test_the_top_hit_looks_unsure_without_the_answer(tmp_path, reference_spectra
 
 
 def test_presence_learns_how_often_the_database_has_the_answer():
-    assert presence(np.r_[0, np.full(500, 3)])[0] > presence(np.zeros(1))[0] > presence(np.r_[0, np.full(500, -3)])[0]
+    clean = [0, 0, -9]
+    found, isomers, noise = (presence(np.array([clean] + [row] * 500, float))[0] for row in 4 * np.eye(3))
+    assert found > noise > 0.8 > 0.65 > isomers

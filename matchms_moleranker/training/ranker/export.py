@@ -28,7 +28,7 @@ _SIGNATURES: dict[str, tuple[dict, list[str], dict]] = {
     "ranker": (moleranker_network.AXES, ["queries"], {}),
     "tower": ({"on_bits": ["bits"]}, ["vectors"], {}),
     "fusion": ({"descriptors": ["candidates"]}, ["shares"], {"layout": LAYOUT}),
-    "calibration": ({"best": ["features"]}, ["log_ratios"], {"layout": LAYOUT}),
+    "calibration": ({"best": ["features"]}, ["log_likelihoods"], {"layout": LAYOUT}),
 }
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.utils import scatter
 
-from matchms_moleranker.fusion import describe_best, lay_out
+from matchms_moleranker.fusion import OUTCOMES, describe_best, lay_out
 from matchms_moleranker.ranking import Ranking
 from matchms_moleranker.segments import first_rows, ranks, spread
 from matchms_moleranker.training.ranker.fusion_network import LAYOUT, SPECTRAL, STANDING, Calibration, Fusion
@@ -98,39 +98,31 @@ class BestHits(NamedTuple):
     best: Tensor
     stages: Tensor
     """The column of the calibration model that judges the row."""
-    present: Tensor
+    outcomes: Tensor
     weights: Tensor
-    molecules: Tensor
 
     @classmethod
     def of(cls, scene: Scene, ranking: Ranking) -> "BestHits":
         features = ranking.case.candidates.feature
         starts = first_rows(features)
-        best = describe_best(LAYOUT, ranking.descriptors, ranking.case.scores, features)
-        answers, present = scene.answers[features[starts]], np.logical_or.reduceat(scene.is_right(ranking), starts)
-        columns = (
-            best,
-            np.full((len(best), 1), ranking.column),
-            present.astype(np.float32),
-            np.full(len(best), scene.weight, np.float32),
-            answers,
+        best = describe_best(LAYOUT, ranking.descriptors, ranking.shares, ranking.case.scores, features, ranking.counts)
+        outcomes = np.minimum.reduceat(
+            np.select([scene.is_right(ranking), scene.is_isomer(ranking)], [0, 1], 2), starts
         )
-        return cls(*(torch.from_numpy(column[answers != 0]) for column in columns))
+        columns = best, np.full(len(best), ranking.column), outcomes, np.full(len(best), scene.weight, np.float32)
+        return cls(*(torch.from_numpy(column[scene.answers[features[starts]] != 0]) for column in columns))
 
 
-def fit_calibration(parts: Sequence[BestHits], stiffness: float = 4.0) -> Calibration:
+def fit_calibration(parts: Sequence[BestHits], stiffness: float = 2.0) -> Calibration:
     hits, network = BestHits(*map(torch.cat, zip(*parts, strict=True))), Calibration()
-    used = torch.tensor(
-        [name in _PRESENCE_EVIDENCE for name, width in LAYOUT.items() for _ in range(width)] + [True] * STANDING
-    )
-    network.centre.data, network.scale.data = hits.best.mean(0), used / (hits.best.std(0) + 0.1)
-    prior = torch.logit(((hits.weights @ hits.present) + 1) / (hits.weights.sum() + 2))
+    used = [name in _PRESENCE_EVIDENCE for name, width in LAYOUT.items() for _ in range(width)] + [True] * STANDING
+    network.centre.data, network.scale.data = hits.best.mean(0), torch.tensor(used) / (hits.best.std(0) + 0.1)
+    counts = torch.ones(2, len(OUTCOMES)).index_put((hits.stages, hits.outcomes), hits.weights, accumulate=True)
     weights = [values for name, values in network.named_parameters() if name.endswith("weight")]
 
     def loss() -> Tensor:
-        misfit = nn.functional.binary_cross_entropy_with_logits(
-            network(hits.best).gather(1, hits.stages)[:, 0] + prior, hits.present, hits.weights, reduction="sum"
-        )
+        logits = (network(hits.best) + counts.log())[torch.arange(len(hits.best)), hits.stages]
+        misfit = hits.weights @ nn.functional.cross_entropy(logits, hits.outcomes, reduction="none")
         return misfit + stiffness * sum(values.square().sum() for values in weights)
 
     _minimise([values for values in network.parameters() if values.requires_grad], loss)

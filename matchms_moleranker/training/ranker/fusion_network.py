@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from matchms_moleranker.encoding.towers import FINGERPRINT_DESCRIPTORS, FORMULA_DESCRIPTORS
 from matchms_moleranker.evidence import fragmentation
+from matchms_moleranker.fusion import OUTCOMES
 from matchms_moleranker.training.ranker.layers import mlp
 
 LAYOUT = {
@@ -20,7 +21,7 @@ LAYOUT = {
 }
 """How many descriptors each kind of evidence has. The first of each is a rough log odds by itself."""
 SPECTRAL = ("fragmentation", "fingerprint", "subformulas")
-STANDING = 4  # the last columns of describe_best
+STANDING = 6  # the last columns of describe_best
 
 
 class Fusion(nn.Module):
@@ -48,15 +49,15 @@ class Fusion(nn.Module):
 
 
 class Calibration(nn.Module):
-    """The log ratio of how likely a feature's best hit is with the right answer among the candidates, and without."""
+    """The log likelihood of a feature's best hit under each of the ``OUTCOMES``, up to a constant."""
 
     def __init__(self, hidden: int = 16) -> None:
         super().__init__()
         width = sum(LAYOUT.values()) + STANDING
         self.centre, self.scale = nn.Parameter(torch.zeros(width), False), nn.Parameter(torch.ones(width), False)
-        self.line, self.curve = nn.Linear(width, 2), mlp(width, hidden, 2)
+        self.line, self.curve = nn.Linear(width, 2 * len(OUTCOMES)), mlp(width, hidden, 2 * len(OUTCOMES))
 
     def forward(self, best: Tensor) -> Tensor:
-        """(features, 2): for hits that were found without fragmentation, and with it."""
+        """(features, 2, outcomes): for hits that were found without fragmentation, and with it."""
         scaled = ((best - self.centre) * self.scale).clamp(-4, 4)
-        return self.line(scaled) + self.curve(scaled)
+        return (self.line(scaled) + self.curve(scaled)).unflatten(1, (2, len(OUTCOMES)))

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from matchms_moleranker.candidates.library import SpectralLibrary
+from matchms_moleranker.chemistry.elements import formula_keys
+from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.ranking import Ranking, build_edges
@@ -16,7 +18,7 @@ from matchms_moleranker.study import Study
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.towers import degrade
 
-_WITHHELD = 0.45
+_OUTCOME_SHARES = 0.45, 0.35, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,23 @@ class Scene:
     settings: Settings
     answers: np.ndarray
     """Each feature's molecule key; 0 where it is unknown."""
+    formulas: np.ndarray
+    """The keys of their formulas."""
     weight: float = 1.0
     library: SpectralLibrary | None = None
     gaps: int | None = None
-    """With this seed, some answers are taken off their lists, and some lists shrink as in a small database."""
+    """With this seed, some answers or their whole formulas are taken off their lists, and some lists shrink."""
 
     def screen(self) -> Ranking:
         ranking = Ranking(self.study, self.settings, self.library)
         if self.gaps is not None:
             case, rng, size = ranking.case, np.random.default_rng(self.gaps), len(self.answers)
-            decoys = np.minimum(10 ** rng.uniform(-2, 2, size), 1)[case.candidates.feature]
-            answers = (rng.random(size) > _WITHHELD)[case.candidates.feature]
-            kept = np.where(self.is_right(ranking), answers, rng.random(len(decoys)) < decoys)
+            decoys = np.minimum(10 ** rng.uniform(-2, 4, size), 1)[case.candidates.feature]
+            outcome = rng.choice(len(_OUTCOME_SHARES), size, p=_OUTCOME_SHARES)[case.candidates.feature]
+            kept = (rng.random(len(decoys)) < decoys) & ~(self.is_isomer(ranking) & (outcome == 2))
+            kept = np.where(self.is_right(ranking), outcome == 0, kept)
             case.candidates, case.scores = case.candidates.take(kept), case.scores[kept]
+            ranking.counts = np.bincount(case.candidates.feature, minlength=size)
         ranking.screen()
         return ranking
 
@@ -50,6 +56,10 @@ class Scene:
     def is_right(self, ranking: Ranking) -> np.ndarray:
         candidates = ranking.case.candidates
         return candidates.molecules.keys[candidates.row] == self.answers[candidates.feature]
+
+    def is_isomer(self, ranking: Ranking) -> np.ndarray:
+        candidates = ranking.case.candidates
+        return formula_keys(candidates.molecules.formulas)[candidates.row] == self.formulas[candidates.feature]
 
 
 def real_scene(folder: Path, settings: Settings, banned: np.ndarray) -> Scene:
@@ -63,11 +73,12 @@ def real_scene(folder: Path, settings: Settings, banned: np.ndarray) -> Scene:
     if spectra is None:
         raise MoleRankerError(f"{folder} holds no file named spectra.*.")
     study, labels = read_study(spectra, quant, samples), read_candidates(folder / "answers.tsv")
-    keys = dict(zip(labels.feature_id, prepare_structures(labels.smiles.tolist())["key"].to_pylist(), strict=True))
-    answers = np.array([keys.get(feature.id, 0) for feature in study.features])
+    smiles = dict(zip(labels.feature_id, labels.smiles, strict=True))
+    molecules = Molecules.from_table(prepare_structures([smiles.get(feature.id, "") for feature in study.features]))
+    answers = molecules.keys
     answers[np.isin(answers, banned)] = 0
     own = replace(settings, candidates=listed, db=(), prior=False) if listed else settings
-    return Scene(folder.name, study, own, answers)
+    return Scene(folder.name, study, own, answers, formula_keys(molecules.formulas))
 
 
 def library_scene(
@@ -81,7 +92,8 @@ def library_scene(
         if as_study:
             feature = replace(degrade(feature, rng), adduct="")
         features.append(feature if len(feature.peaks) else replace(feature, fault="no_ms2"))
-    return Scene(name, Study(features), settings, library.molecules.keys[library.rows[groups]])
+    answers = library.molecules.take(library.rows[groups])
+    return Scene(name, Study(features), settings, answers.keys, formula_keys(answers.formulas))
 
 
 def held_out_scenes(
