@@ -72,7 +72,6 @@ def studies(shared: Path, names: list[str]) -> None:
     variants = {
         "known": known,
         "embedded": (),
-        "no-prior": (*known, "--no-prior"),
         "no-graph": (*known, "--no-graph"),
         **{f"no-{name}": (*known, "--without", name) for name in ("spectral", "cooccurrence", "ion_identity")},
     }

@@ -14,8 +14,10 @@ from matchms_moleranker.segments import first_rows, ranks, spread
 from matchms_moleranker.training.ranker.fusion_network import LAYOUT, SPECTRAL, STANDING, Calibration, Fusion
 from matchms_moleranker.training.ranker.scenes import Scene
 
-_LIST_LENGTH = 40  # longer lists only slow the fit
+_LIST_LENGTH = 200  # cutting lists much shorter hides their tail from the fit, and leaves top hits too unsure
 _PRESENCE_EVIDENCE = (*SPECTRAL, "adduct_prior", "library", "popularity")
+_STIFFNESS = dict.fromkeys(SPECTRAL, 0.5) | {"neighbours": 15.0}
+"""How firmly weights are held at their defaults, if not by 2. The fewer labels bear on them, the firmer."""
 
 Seen = TypeVar("Seen")
 
@@ -70,12 +72,9 @@ def observe(scenes: Iterable[Scene], look: Callable[[Scene, Ranking], Seen]) -> 
     return screened, finished
 
 
-def fit_fusion(screened: Lists, finished: Lists, stiffness: float = 0.5, curve_stiffness: float = 3.0) -> Fusion:
-    """Evidence that only real studies have rests on few labels, so its weights are held nearer their defaults."""
+def fit_fusion(screened: Lists, finished: Lists, curve_stiffness: float = 3.0) -> Fusion:
     network = Fusion()
-    holds = torch.tensor(
-        [stiffness if name in SPECTRAL else 2.0 for name, width in LAYOUT.items() for _ in range(width)]
-    )
+    holds = torch.tensor([_STIFFNESS.get(name, 2.0) for name, width in LAYOUT.items() for _ in range(width)])
     curves = [weights for name, weights in network.curves.named_parameters() if name.endswith("weight")]
 
     def loss() -> Tensor:

@@ -21,6 +21,8 @@ LAYOUT = {
 }
 """How many descriptors each kind of evidence has. The first of each is a rough log odds by itself."""
 SPECTRAL = ("fragmentation", "fingerprint", "subformulas")
+UNPROVEN = ("neighbours",)
+"""Evidence that repeats much of what the spectrum says, so that its default weight is 0."""
 STANDING = 6  # the last columns of describe_best
 
 
@@ -40,7 +42,7 @@ class Fusion(nn.Module):
         widths, shares = list(LAYOUT.values()), []
         for name, block, weights in zip(LAYOUT, descriptors.split(widths, -1), self.weights.split(widths), strict=True):
             own = block[:, int(name in SPECTRAL)]  # spectral evidence counts from the best candidate's down
-            share = own[:, 0] + (own * weights).sum(-1)
+            share = own[:, 0] * (name not in UNPROVEN) + (own * weights).sum(-1)
             if name in SPECTRAL:
                 share = share + self.curves[name](block.flatten(1))[:, 0]
             shares.append(share)

@@ -27,12 +27,12 @@ class _Graph(NamedTuple):
     """For each candidate of a labelled feature, the candidate that is the label."""
 
 
-def _graph(scene: Scene) -> _Graph:
+def _graph(scene: Scene, labelled: bool) -> _Graph:
     ranking = scene.finish(scene.screen())
     case = ranking.case
     candidates, features = case.candidates, case.candidates.feature
     guessed = (scene.answers[features] == 0) & (case.probabilities > CONFIDENT)
-    labels = np.where(scene.is_right(ranking) | guessed, np.arange(len(features)), -1)
+    labels = np.where((scene.is_right(ranking) & labelled) | guessed, np.arange(len(features)), -1)
     winners = spread(np.maximum, labels, features)
     rows = np.flatnonzero(winners >= 0)
     inputs, ions = ranker_inputs(case)
@@ -42,8 +42,9 @@ def _graph(scene: Scene) -> _Graph:
     return _Graph({name: torch.from_numpy(value) for name, value in inputs.items()}, *map(torch.from_numpy, columns))
 
 
-def train_graph(ranker: MoleRanker, scenes: Iterable[Scene], steps: int) -> None:
-    graphs = [_graph(scene) for scene in scenes]
+def train_graph(ranker: MoleRanker, made: Iterable[Scene], real: Iterable[Scene], steps: int) -> None:
+    """Real studies teach by their confident hits alone: their labels must stay unseen to fit the fusion model."""
+    graphs = [_graph(scene, True) for scene in made] + [_graph(scene, False) for scene in real]
     trained = [*ranker.requires_grad_(False).convolutions.parameters(), *ranker.attention.parameters()]
     for weights in trained:
         weights.requires_grad_(True)

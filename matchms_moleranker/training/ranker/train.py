@@ -121,10 +121,10 @@ class Trainer:
                 export(name, part, self.out)
 
         after_epoch = self._after_epoch(check, save)
-        # Mostly simulated spectra first, then mostly real ones.
-        for epochs, ratio, rate in (24, 2.0, 3e-3), (8, 0.25, 1.5e-3):
+        # Mostly simulated spectra first, then real ones.
+        for epochs, ratio, rate, decay in (24, 2.0, 3e-3, 0.1), (8, 0.25, 1.5e-3, 0.1), (20, 0.0, 3e-3, 0.3):
             loss = partial(batches.loss, network)
-            network = optimise(network, self._scaled(epochs), partial(epoch, ratio), loss, after_epoch, rate, decay=0.1)
+            network = optimise(network, self._scaled(epochs), partial(epoch, ratio), loss, after_epoch, rate, decay)
         save(network)
 
     def graph(self) -> None:
@@ -136,7 +136,7 @@ class Trainer:
         made = [
             scenes.library_scene("training", self.library, groups, self.settings, self.rng, True) for groups in draws
         ]
-        train_graph(ranker, [*made, *self.real_scenes()], self._scaled(40))
+        train_graph(ranker, made, self.real_scenes(), self._scaled(40))
         export("ranker", ranker, self.out)
 
     def fusion(self) -> None:
