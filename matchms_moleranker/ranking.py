@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from matchms_moleranker import fusion
 from matchms_moleranker.candidates.library import SpectralLibrary
@@ -63,6 +64,7 @@ class Ranking:
             )
         notes = [*study.notes, *(library.notes if library else ())]
         candidates = find_candidates(study, settings, notes, library)
+        pa.default_memory_pool().release_unused()
         self.case = Case(study, settings, candidates, np.zeros(len(candidates)), library, notes=notes)
         self.counts = np.bincount(candidates.feature, minlength=len(study.features))
         """How many candidates each feature had at the start."""

@@ -28,7 +28,7 @@ class Candidates:
     """Pairs of an ion and a structure, sorted by feature, then ion, then structure."""
 
     records: pa.Table
-    """The structures, as ``prepare_records`` gives them."""
+    """Each structure's ``smiles``, ``name``, ``inchikey`` and ``prominence``."""
     molecules: Molecules
     """The same structures, for kernels."""
     adducts: list[Adduct]
@@ -177,4 +177,5 @@ def _assemble(
         calculated[adduct == index] = option.mz(calculated[adduct == index])
     ions = Ions.of(windows.feature[window], molecules.formulas[row[first]], windows.adducts, adduct)
     errors = 1e6 * (windows.mz[window] / calculated - 1)
-    return Candidates(records, molecules, windows.adducts, ions, adduct, errors, ion, row)
+    described = records.select(["smiles", "name", "inchikey", "prominence"])
+    return Candidates(described, molecules, windows.adducts, ions, adduct, errors, ion, row)
