@@ -50,8 +50,8 @@ def annotate(
     inputs = {role: as_paths(paths) for role, paths in named.items() if paths}  # type: ignore[arg-type]
     paths = [path for group in inputs.values() for path in group]
     for path in paths:
-        if not path.is_file():
-            raise MoleRankerError(f"{path} is no file.")
+        if not path.exists():
+            raise MoleRankerError(f"{path} does not exist.")
     if out is not None:
         check_folder(Path(out), paths)
     source = inputs["spectra"][0] if from_file else features_from_spectra(spectra, settings.sign)  # type: ignore[arg-type]
@@ -60,7 +60,8 @@ def annotate(
         raise MoleRankerError(f"Several spectra have the id {repeated[0]!r}; give each its own, or pass their file.")
     annotation = annotate_study(study, settings)
     annotation.run["inputs"] = {
-        role: [{"file": path.name, "sha256": checksum(path)} for path in group] for role, group in inputs.items()
+        role: [{"file": path.name, "sha256": checksum(path) if path.is_file() else None} for path in group]
+        for role, group in inputs.items()
     }
     if out is not None:
         write_outputs(annotation, Path(out))

@@ -140,3 +140,13 @@ def test_a_stated_adduct_binds_unless_the_user_distrusts_it(reference_spectra):
     spectra = [reference_spectra["cocaine"].clone().set("adduct", "[M+Na]+")]
     assert set(annotate(spectra).candidates.adduct) == {"[M+Na]+"}
     assert annotate(spectra, stated_adducts=False).features.inchikey[0].startswith("ZPUCINDJVBIVPJ")
+
+
+def test_a_folder_of_spectra_is_one_study(tmp_path):
+    (folder := tmp_path / "spectra").mkdir()
+    for name, peak in (
+        ("cocaine", "304.1543\nNum Peaks: 1\n182.1176 9"),
+        ("aspirin", "181.0495\nNum Peaks: 1\n163.039 9"),
+    ):
+        (folder / f"{name}.msp").write_text(f"NAME: {name}\nPRECURSORMZ: {peak}\n")
+    assert annotate(folder, out=tmp_path / "run").features.status.tolist() == ["ranked", "ranked"]
