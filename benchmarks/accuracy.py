@@ -111,7 +111,7 @@ def ccs(shared: Path, names: list[str]) -> None:
     values = measured.groupby(["inchikey14", "adduct"]).ccs.median()
     with tempfile.TemporaryDirectory() as scratch:
         chosen = {folder: read_tsv(folder / "answers.tsv")}
-        for name in names or ("library", "casmi2016", "casmi2022"):
+        for name in names or ("library", "casmi2016"):  # casmi2022 has no such ion
             folder, path = shared / "benchmarks" / name, Path(scratch, f"{name}.mgf")
             chosen[folder] = read_tsv(folder / "answers.tsv").join(values, ["inchikey14", "adduct"], how="inner")
             own = chosen[folder].set_index("feature_id").ccs

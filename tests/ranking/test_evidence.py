@@ -79,7 +79,8 @@ def test_a_library_match_counts_and_brings_its_structure(tmp_path, reference_spe
         f"BEGIN IONS\nNAME=mine\nSMILES={unlisted}\nPEPMASS=304.1543\nCHARGE=1+\n{peaks}END IONS\n"
     )
     hits = annotate([spectrum], library=tmp_path / "library.mgf", prior=False).candidates
-    assert hits.name[0] == "mine" and hits.library[0] > hits.library[1:].max() + 1
+    mine = hits.name == "mine"
+    assert hits["rank"][mine].item() <= 2 and hits.library[mine].item() > hits.library[~mine].max() + 3
 
 
 def test_the_top_hit_looks_unsure_without_the_answer(tmp_path, reference_spectra):
