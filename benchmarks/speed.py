@@ -1,5 +1,6 @@
 """The figures of docs/speed.md. Run it on an idle machine, after one run that has compiled the kernels."""
 
+import os
 import sys
 import tempfile
 import time
@@ -46,6 +47,18 @@ def commands(shared: Path) -> None:
             measure([sys.executable, "-c", ONE_SPECTRUM], scratch / "embedded")
         )
     show({label: {key: round(value, 1) for key, value in values.items()} for label, values in rows.items()})
+
+
+def first_use(shared: Path) -> None:
+    """The first run after installing, which compiles the kernels; and a database that has no InChIKeys yet."""
+    known, rows = shared / "data" / "structures_known.parquet", {}
+    with tempfile.TemporaryDirectory() as name:
+        os.environ["NUMBA_CACHE_DIR"], out, cache = name, ("--out", Path(name, "out")), Path(name)
+        library, plasma = (study_arguments(shared / part) for part in ("benchmarks/library", "studies/plasma_skin"))
+        rows["library, compiling"] = row(moleranker("annotate", *library, "--no-prior", *out, cache_folder=cache))
+        rows["prepare, no keys"] = row(moleranker("db", "prepare", known, "--no-keys", cache_folder=cache))
+        rows["plasma_skin, no keys"] = row(moleranker("annotate", *plasma, "--db", known, *out, cache_folder=cache))
+    show(rows)
 
 
 def seconds(function: Callable[[], object], repeats: int = 1) -> float:
@@ -125,7 +138,7 @@ def towers(shared: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, interfaces, towers)}
+    parts = {part.__name__: part for part in (commands, first_use, interfaces, towers)}
     options = parser(__doc__)
     options.add_argument("part", choices=parts)
     arguments = options.parse_args()
