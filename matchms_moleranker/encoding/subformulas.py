@@ -24,8 +24,6 @@ class Subformulas(NamedTuple):
     peaks: np.ndarray
     """Indices into ``Spectra.mz``."""
     formulas: np.ndarray
-    errors: np.ndarray
-    """Observed less calculated m/z."""
     fits: np.ndarray
     """Agreement in m/z times the plausibility of the formula, from 0 to 1."""
 
@@ -37,7 +35,7 @@ def annotate_peaks(spectra: Spectra, ions: Ions) -> Subformulas:
     for spectrum in ions.spectra:
         room += spectra.offsets[spectrum + 1] - spectra.offsets[spectrum]
     offsets, peaks = np.zeros(len(ions.spectra) + 1, np.int64), np.empty(room, np.int64)
-    formulas, errors, fits = np.empty((room, len(MASSES)), np.int16), np.empty(room), np.zeros(room)
+    formulas, fits = np.empty((room, len(MASSES)), np.int16), np.zeros(room)
     counts, present = np.zeros(len(MASSES), np.int64), np.empty(len(MASSES), np.int64)
     for ion, spectrum in enumerate(ions.spectra):
         limits, start, first = ions.formulas[ion], offsets[ion], spectra.offsets[spectrum]
@@ -76,7 +74,7 @@ def annotate_peaks(spectra: Spectra, ions: Ions) -> Subformulas:
                 if heteroatoms > carbons + 1:
                     fit *= 0.7
                 if fit > fits[start + peak]:
-                    fits[start + peak], errors[start + peak] = fit, error
+                    fits[start + peak] = fit
                     counts[C], counts[H] = carbons, hydrogens
                     for element in range(len(MASSES)):
                         formulas[start + peak, element] = counts[element]
@@ -90,10 +88,10 @@ def annotate_peaks(spectra: Spectra, ions: Ions) -> Subformulas:
         end = start
         for peak in range(size):
             if fits[start + peak] > 0:
-                peaks[end], errors[end], fits[end] = first + peak, errors[start + peak], fits[start + peak]
+                peaks[end], fits[end] = first + peak, fits[start + peak]
                 for element in range(len(MASSES)):
                     formulas[end, element] = formulas[start + peak, element]
                 end += 1
         offsets[ion + 1] = end
     end = offsets[-1]
-    return Subformulas(offsets, peaks[:end], formulas[:end], errors[:end], fits[:end])
+    return Subformulas(offsets, peaks[:end], formulas[:end], fits[:end])

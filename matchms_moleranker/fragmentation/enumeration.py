@@ -43,7 +43,6 @@ class Fragments(NamedTuple):
     masses: np.ndarray
     """In microdaltons, with each atom's own hydrogens."""
     counts: np.ndarray
-    costs: np.ndarray
 
 
 @kernel
@@ -246,12 +245,10 @@ def enumerate_fragments(atoms: np.ndarray, bonds: np.ndarray) -> Fragments:
 
     losses = _combine(members, halos, side_costs, fragment_budget)
     masses, counts = np.full(len(losses), mass, np.int64), np.full(len(losses), count, np.int64)
-    costs = np.zeros(len(losses), np.int64)
     for fragment in range(len(losses)):
         for slot in range(3):
             side = losses[fragment, slot]
             if side >= 0:
                 masses[fragment] -= side_masses[side]
                 counts[fragment] -= side_counts[side]
-                costs[fragment] += side_costs[side]
-    return Fragments(parents, members, borders, losses, masses, counts, costs)
+    return Fragments(parents, members, borders, losses, masses, counts)

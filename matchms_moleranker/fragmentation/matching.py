@@ -24,7 +24,6 @@ def _shift_formula(heavy: str, hydrogens: int) -> np.ndarray:
 
 SHIFT_FORMULAS = np.array([_shift_formula(heavy, count) for heavy, counts in _SHIFTS.items() for count in counts])
 SHIFTS = len(SHIFT_FORMULAS)
-PLAIN_SHIFTS = len(_SHIFTS[""])
 FIRST_CARRIER_SHIFT = SHIFTS - len(_SHIFTS["carrier"])
 """From here on, the fragment keeps the adduct's carrier."""
 
