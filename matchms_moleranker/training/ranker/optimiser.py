@@ -4,20 +4,47 @@ import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.models import Device
 from matchms_moleranker.progress import progress_bar
 
 Batch = TypeVar("Batch")
 Network = TypeVar("Network", bound=nn.Module)
 
+CPU = torch.device("cpu")
 _EMBEDDINGS = ("tokens", "bits")
 
 
-def mixed_precision() -> torch.autocast:
-    """bfloat16 where the processor has it."""
-    return torch.autocast("cpu", torch.bfloat16, enabled=bool(torch.cpu.get_capabilities().get("avx512_bf16")))
+def torch_device(name: Device) -> torch.device:
+    """Where to train. ``auto`` takes CUDA if torch can use it; ``cuda`` never falls back."""
+    if name == "cuda" and not torch.cuda.is_available():
+        raise MoleRankerError(
+            "CUDA does not work here; install a CUDA build of torch on an NVIDIA machine, or use --device cpu."
+        )
+    return torch.device("cuda") if name != "cpu" and torch.cuda.is_available() else CPU
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def tensors(arrays: Iterable[np.ndarray], device: torch.device) -> list[Tensor]:
+    return [torch.from_numpy(array).to(device) for array in arrays]
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def mixed_precision(device: torch.device = CPU) -> torch.autocast:
+    """bfloat16 where the device has it."""
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled=has_bfloat16(device))
 
 
 def optimise(
@@ -28,10 +55,12 @@ def optimise(
     after_epoch: Callable[[int, Network], None],
     rate: float,
     decay: float = 0.05,
+    first_epoch: int = 0,
 ) -> Network:
     """Train with Muon for weight matrices and AdamW for the rest; return the moving average of the weights.
 
-    The learning rate warms up, holds and falls to zero. ``after_epoch`` gets the average so far.
+    The learning rate warms up, holds and falls to zero. ``after_epoch`` gets the average so far. ``loss`` must
+    put its inputs on the network's device. A run that was interrupted goes on from ``first_epoch``.
     """
     trained = {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
     matrices = {name for name, weights in trained.items() if weights.ndim == 2 and not name.endswith(_EMBEDDINGS)}
@@ -43,13 +72,13 @@ def optimise(
     ]
     average = copy.deepcopy(network).eval()
     step = 0
-    for epoch in range(epochs):
+    for epoch in range(first_epoch, epochs):
         network.train()
         plan = batches()
         for index, batch in enumerate(progress_bar(plan, f"Epoch {epoch + 1} of {epochs}")):
             step += 1
             done = (epoch + index / len(plan)) / epochs
-            with mixed_precision():
+            with mixed_precision(device_of(network)):
                 value = loss(batch)
             value.backward()
             nn.utils.clip_grad_norm_(trained.values(), 2.0)
@@ -57,7 +86,7 @@ def optimise(
                 optimiser.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7 + 0.02)
                 optimiser.step()
                 optimiser.zero_grad()
-            if step % 4 == 0:
+            if step % 4 == 0 or step < 8:
                 _follow(average.parameters(), network.parameters(), max(8 / step, 0.01))
         after_epoch(epoch, average)
     return average
