@@ -16,7 +16,7 @@ from matchms_moleranker.results import Annotation
 _NODE_TYPES = {
     "feature_id": "string", "status": "string", "precursor_mz": "double", "retention_time": "double",
     "compound_name": "string", "probability": "double", "score": "double", "formula": "string", "adduct": "string",
-    "smiles": "string", "inchikey": "string",
+    "smiles": "string", "inchikey": "string", "origin": "string",
 }  # fmt: skip
 _EDGE_TYPES = {"relation": "string", "weight": "double"}
 
@@ -24,16 +24,17 @@ _EDGE_TYPES = {"relation": "string", "weight": "double"}
 def write_graphml(annotation: Annotation, path: Path) -> None:
     """One node per feature under the user's id, and one edge per pair and relation."""
     nodes = tidy(annotation.features).assign(compound_name=best_names(annotation.features))
+    node_types = {name: kind for name, kind in _NODE_TYPES.items() if name in nodes}
     edges = tidy(annotation.edges)
     ids = _escaped(nodes["feature_id"])
     source, target = (ids.take(feature_rows(annotation, edges[end])) for end in ("source", "target"))
     with path.open("wb") as file:
         file.write(b'<?xml version="1.0" encoding="UTF-8"?>\n<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-        for owner, types in (("node", _NODE_TYPES), ("edge", _EDGE_TYPES)):
+        for owner, types in (("node", node_types), ("edge", _EDGE_TYPES)):
             for name, kind in types.items():
                 file.write(f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'.encode())
         file.write(b'<graph edgedefault="undirected">\n')
-        _write_elements(file, concatenate('<node id="', ids, '">'), nodes[list(_NODE_TYPES)], "</node>")
+        _write_elements(file, concatenate('<node id="', ids, '">'), nodes[list(node_types)], "</node>")
         starts = concatenate('<edge source="', source, '" target="', target, '">')
         _write_elements(file, starts, edges[list(_EDGE_TYPES)], "</edge>")
         file.write(b"</graph>\n</graphml>\n")

@@ -16,7 +16,18 @@ from matchms_moleranker.results import CANDIDATE_COLUMNS, Annotation
 
 
 def evidence_columns(annotation: Annotation) -> list[str]:
-    return [name for name in annotation.candidates if name not in (*CANDIDATE_COLUMNS, "mass_error_ppm")]
+    return [name for name in annotation.candidates if name not in (*CANDIDATE_COLUMNS, "mass_error_ppm", "origin")]
+
+
+def is_generated(hits: pd.DataFrame) -> np.ndarray:
+    """Which rows hold a structure from the decoder. Only runs that generate structures have the column ``origin``."""
+    return hits["origin"].isin(["generated"]).to_numpy() if "origin" in hits else np.zeros(len(hits), bool)
+
+
+def marked_names(hits: pd.DataFrame) -> pd.Series:
+    """Names in which a generated structure says so, since other programs show the name and drop unknown columns."""
+    names, generated = hits["name"].astype("string").fillna(""), is_generated(hits)
+    return names.mask(generated, "Generated " + hits["formula"].astype("string")) if generated.any() else names
 
 
 def feature_rows(annotation: Annotation, ids: pd.Series) -> np.ndarray:
@@ -34,7 +45,7 @@ def by_feature(annotation: Annotation, frame: pd.DataFrame) -> tuple[pd.DataFram
 
 def best_names(features: pd.DataFrame) -> pd.Series:
     """The best hit's name, or its formula where the database has no name."""
-    names = features["name"].astype("string").fillna("")
+    names = marked_names(features)
     return names.where(names != "", features["formula"].astype("string"))
 
 

@@ -14,7 +14,7 @@ from matchms_moleranker.outputs.cells import (
     rounded,
     write_lines,
 )
-from matchms_moleranker.outputs.hits import feature_charges
+from matchms_moleranker.outputs.hits import feature_charges, marked_names
 from matchms_moleranker.outputs.tables import tidy
 from matchms_moleranker.results import Annotation
 
@@ -23,6 +23,7 @@ _COLUMNS = {
     "FEATURE_ID": "feature_id", "SCANS": "feature_id", "PEPMASS": "precursor_mz", "RTINSECONDS": "retention_time",
     "CHARGE": "charge", "IONMODE": "ionmode", "NAME": "name", "SMILES": "smiles", "INCHIKEY": "inchikey",
     "FORMULA": "formula", "ADDUCT": "adduct", "MOLERANKER_STATUS": "status", "MOLERANKER_PROBABILITY": "probability",
+    "MOLERANKER_ORIGIN": "origin",
 }  # fmt: skip
 
 
@@ -37,10 +38,12 @@ def write_mgf(annotation: Annotation, path: Path) -> None:
     signs = np.array(["-", "", "+"])[polarities + 1]
     kept = np.flatnonzero(exported_spectra(annotation))
     table = tidy(annotation.features).assign(
+        name=marked_names(annotation.features),
         charge=np.where(polarities * charges, np.char.add(charges.astype(str), signs), ""),
         ionmode=np.array(["negative", "", "positive"])[polarities + 1],
     )
-    fields = [optional(f"{key}=", one_line(as_text(table[column])), "\n") for key, column in _COLUMNS.items()]
+    columns = {key: table[column] for key, column in _COLUMNS.items() if column in table}
+    fields = [optional(f"{key}=", one_line(as_text(column)), "\n") for key, column in columns.items()]
     headers = concatenate("BEGIN IONS\n", *fields, "MSLEVEL=2\n").take(kept)
     spectra = [annotation.study.features[row].peaks for row in kept]
     sizes = np.array([len(peaks) for peaks in spectra], int)

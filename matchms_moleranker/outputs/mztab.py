@@ -19,7 +19,15 @@ from matchms_moleranker.outputs.cells import (
     spreadsheet_safe,
     write_lines,
 )
-from matchms_moleranker.outputs.hits import adduct_charges, by_feature, feature_charges, neutral_masses, theoretical_mz
+from matchms_moleranker.outputs.hits import (
+    adduct_charges,
+    by_feature,
+    feature_charges,
+    is_generated,
+    marked_names,
+    neutral_masses,
+    theoretical_mz,
+)
 from matchms_moleranker.outputs.mgf import MGF_NAME, exported_spectra
 from matchms_moleranker.outputs.provenance import PACKAGE, package_version
 from matchms_moleranker.results import Annotation
@@ -29,12 +37,23 @@ Columns = dict[str, pa.Array | str]
 """A section's cells by column; a plain string fills its column."""
 
 _PROBABILITY = "[,, MoleRanker probability, ]"
+_ORIGIN = "opt_global_origin"
 _SCANS = {1: "[MS, MS:1000130, positive scan, ]", -1: "[MS, MS:1000129, negative scan, ]"}
 _UNIT = "[PRIDE, PRIDE:0000330, Arbitrary quantification unit, ]"
 _VOCABULARIES = [
     ("MS", "PSI-MS controlled vocabulary", "4.1.258", "http://purl.obolibrary.org/obo/ms.obo"),
     ("PRIDE", "PRIDE controlled vocabulary", "Unknown", "http://purl.obolibrary.org/obo/pride_cv.obo"),
 ]
+_DATABASES = [
+    (
+        "[MS, MS:1001013, database name, candidate structures by InChIKey]",
+        "inchikey",
+        "Unknown",
+        "https://identifiers.org/inchikey",
+    ),
+    ("[,, de novo, ]", "dn", "Unknown", "null"),
+]
+"""The second is for generated structures."""
 _RIVAL_SHARE = 0.5  # of the best probability; hits that reach it are listed as alternatives in the summary
 
 
@@ -53,17 +72,18 @@ def write_mztab(annotation: Annotation, path: Path) -> None:
         "\t".join(f"abundance_assay[{n}]" for n in range(1, len(table.samples) + 1)): _assay_cells(table.values)
     }
     ids = {"opt_global_feature_id": _text(features["feature_id"])}
-    molecules = _molecules(features, hits, counts, masses, evidence) | shared | _study_variables(table) | ids
+    molecules = _molecules(features, hits, counts, masses, evidence, shared | _study_variables(table) | ids)
     with path.open("wb") as file:
         scans = [scan for sign, scan in _SCANS.items() if sign in polarities] or list(_SCANS.values())
-        file.write("".join(f"MTD\t{key}\t{value}\n" for key, value in _metadata(table, scans)).encode())
+        metadata = _metadata(table, scans, generating="origin" in hits)
+        file.write("".join(f"MTD\t{key}\t{value}\n" for key, value in metadata).encode())
         _write_section(file, "SMH", "SML", molecules, kept, len(table.samples))
         columns = _features(features, counts, charges, evidence) | shared | ids
         _write_section(file, "SFH", "SMF", columns, kept, len(table.samples))
         _write_section(file, "SEH", "SME", evidence, np.arange(len(hits)))
 
 
-def _metadata(table: Abundances, scans: list[str]) -> Iterator[tuple[str, str]]:
+def _metadata(table: Abundances, scans: list[str], generating: bool) -> Iterator[tuple[str, str]]:
     """The fields in the order that the specification prescribes. Run 1 is the MGF beside this file."""
     measured = table.roles != ["undefined"]
     yield "mzTab-version", "2.0.0-M"
@@ -88,10 +108,9 @@ def _metadata(table: Abundances, scans: list[str]) -> Iterator[tuple[str, str]]:
     for number, vocabulary in enumerate(_VOCABULARIES, 1):
         for key, value in zip(("label", "full_name", "version", "uri"), vocabulary, strict=True):
             yield f"cv[{number}]-{key}", value
-    yield "database[1]", "[MS, MS:1001013, database name, candidate structures by InChIKey]"
-    yield "database[1]-prefix", "inchikey"
-    yield "database[1]-version", "Unknown"
-    yield "database[1]-uri", "https://identifiers.org/inchikey"
+    for number, database in enumerate(_DATABASES[: 1 + generating], 1):
+        for key, value in zip(("", "-prefix", "-version", "-uri"), database, strict=True):
+            yield f"database[{number}]{key}", value
     yield "small_molecule-quantification_unit", _UNIT
     yield "small_molecule_feature-quantification_unit", _UNIT
     yield (
@@ -103,7 +122,12 @@ def _metadata(table: Abundances, scans: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _molecules(
-    features: pd.DataFrame, hits: pd.DataFrame, counts: np.ndarray, masses: np.ndarray, evidence: Columns
+    features: pd.DataFrame,
+    hits: pd.DataFrame,
+    counts: np.ndarray,
+    masses: np.ndarray,
+    evidence: Columns,
+    later: Columns,
 ) -> Columns:
     owners = np.repeat(np.arange(len(counts)), counts)
     floor = _RIVAL_SHARE * features["probability"].to_numpy(float, na_value=np.nan)[owners]
@@ -124,6 +148,8 @@ def _molecules(
         "reliability": pc.if_else(counts > 0, "3", "5"),  # tentative candidates, or exact mass alone
         "best_id_confidence_measure": pc.if_else(counts > 0, _PROBABILITY, "null"),
         "best_id_confidence_value": _decimal(rounded(features["probability"], 6)),
+        **later,
+        **({_ORIGIN: alternatives(_take(evidence[_ORIGIN], listed))} if _ORIGIN in evidence else {}),
     }
 
 
@@ -146,16 +172,17 @@ def _evidence(annotation: Annotation, hits: pd.DataFrame, counts: np.ndarray, ma
     owners = np.repeat(np.arange(len(counts)), counts)
     exported = exported_spectra(annotation)
     spectra = pc.if_else(exported, concatenate("ms_run[1]:index=", as_text(np.cumsum(exported) - 1)), "ms_run[1]")
-    scores = rounded(hits["score"], 6)
-    ranks = pd.Series(scores).groupby(owners).rank(method="min", ascending=False, na_option="bottom")
+    scores, generated = rounded(hits["score"], 6), is_generated(hits)
+    tied = (np.diff(scores, prepend=np.nan) == 0) & (np.diff(owners, prepend=-1) == 0)
+    ranks = pd.Series(hits["rank"].to_numpy(float)).mask(tied).ffill()  # the format gives equal scores one rank
     return {
         "SME_ID": as_text(np.arange(1, len(hits) + 1)),
         "evidence_input_id": _text(annotation.features["feature_id"]).take(owners),
-        "database_identifier": concatenate("inchikey:", _text(hits["inchikey"])),
+        "database_identifier": concatenate(pc.if_else(generated, "dn:", "inchikey:"), _text(hits["inchikey"])),
         "chemical_formula": _text(hits["formula"]),
         "smiles": _text(hits["smiles"]),
         "inchi": "null",
-        "chemical_name": _text(hits["name"]),
+        "chemical_name": _text(marked_names(hits)),
         "uri": "null",
         "derivatized_form": "null",
         "adduct_ion": _text(hits["adduct"]),
@@ -163,11 +190,14 @@ def _evidence(annotation: Annotation, hits: pd.DataFrame, counts: np.ndarray, ma
         "charge": as_text(np.maximum(np.abs(adduct_charges(hits["adduct"])), 1)),
         "theoretical_mass_to_charge": _decimal(rounded(theoretical_mz(masses, hits["adduct"]), 6), "NaN"),
         "spectra_ref": spectra.take(owners),
-        "identification_method": "[MS, MS:1001083, ms-ms search, ]",
+        "identification_method": pc.if_else(
+            generated, "[MS, MS:1001010, de novo search, ]", "[MS, MS:1001083, ms-ms search, ]"
+        ),
         "ms_level": "[MS, MS:1000511, ms level, 2]",
         "id_confidence_measure[1]": _decimal(rounded(hits["probability"], 6)),
         "id_confidence_measure[2]": _decimal(scores),
         "rank": as_text(ranks.to_numpy(int)),
+        **({_ORIGIN: _text(hits["origin"])} if "origin" in hits else {}),
     }
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from matchms_moleranker.outputs.cells import as_text, concatenate, optional, rounded
 from matchms_moleranker.outputs.delimited import write_delimited
-from matchms_moleranker.outputs.hits import best_names, evidence_columns, feature_rows, neutral_masses
+from matchms_moleranker.outputs.hits import best_names, evidence_columns, feature_rows, is_generated, neutral_masses
 from matchms_moleranker.results import Annotation
 
 _DECIMALS = {"score": 6, "precursor_mz": 6, "retention_time": 3, "mass_error_ppm": 2, "weight": 4}
@@ -53,7 +53,10 @@ def write_mzmine_database(annotation: Annotation, path: Path) -> None:
     """Each feature's best hit. MZmine matches by m/z and retention time, so these are the feature's own."""
     best = annotation.features[annotation.features["status"] == "ranked"].reset_index(drop=True)
     probabilities = as_text(rounded(best["probability"], 3))
-    comments = concatenate("MoleRanker rank 1; probability ", probabilities, "; feature ", as_text(best["feature_id"]))
+    starts = as_text(np.where(is_generated(best), "MoleRanker generated structure", "MoleRanker rank 1"))
+    comments = concatenate(
+        starts, optional("; probability ", probabilities, ""), "; feature ", as_text(best["feature_id"])
+    )
     table = {
         "neutral_mass": rounded(neutral_masses(best["formula"]), 6),
         "mz": rounded(best["precursor_mz"], 6),
@@ -66,4 +69,4 @@ def write_mzmine_database(annotation: Annotation, path: Path) -> None:
         "inchi_key": best["inchikey"],
         "feature_id": best["feature_id"],
     }
-    write_delimited(pd.DataFrame(table), path, ",")
+    write_delimited(pd.DataFrame(table).join(best.filter(["origin"])), path, ",")

@@ -75,6 +75,42 @@ def results(annotation, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def with_generated(annotation):
+    """As ``annotate --denovo`` gives it: 007 has a generated last hit, and 5 has one although it had no candidates."""
+    made = pd.DataFrame(
+        [("007", 4, 0.5, 0.01, "CCn1cnc2c1c(=O)[nH]c(=O)n2C", "", "", "C8H10N4O2", "[M+H]+", 0.3),
+         ("5", 1, -2.0, 0.2, "CCO", "LFQSCWFLJHTTHZ-UHFFFAOYSA-N", "", "C2H6O", "[M+2H]2+", 1.0)],
+        columns=[*CANDIDATE_COLUMNS, "mass_error_ppm"],
+    )  # fmt: skip
+    parts = [annotation.candidates.assign(origin="database"), made.assign(origin="generated")]
+    return with_hits(annotation, pd.concat(parts, ignore_index=True))
+
+
+def with_hits(annotation, hits):
+    best = hits.loc[hits["rank"] == 1, [*CANDIDATE_COLUMNS, "origin"]].drop(columns="rank")
+    features = annotation.features.loc[:, :"candidates"].merge(best, how="left")
+    features["status"] = features["status"].replace("ranked", "no_candidates").mask(features["score"].notna(), "ranked")
+    return replace(annotation, features=features, candidates=hits)
+
+
+@pytest.fixture(scope="session")
+def generated_results(with_generated, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("generated")
+    write_outputs(with_generated, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def denovo_results(with_generated, tmp_path_factory):
+    """As ``moleranker denovo`` writes them: only generated hits, and no evidence, edges, fragments or abundances."""
+    hits = with_generated.candidates.tail(1).drop(columns=["fragmentation", "a_plugin"])
+    empty = {name: pd.DataFrame(columns=getattr(with_generated, name).columns) for name in ("edges", "fragments")}
+    folder = tmp_path_factory.mktemp("denovo")
+    write_outputs(replace(with_hits(with_generated, hits), study=Study(with_generated.study.features), **empty), folder)
+    return folder
+
+
 @pytest.fixture(scope="session", params=[[], [1], [4]], ids=["no features", "no peaks", "no candidates"])
 def bare_results(annotation, request, tmp_path_factory):
     """The folder of a run with no hits, edges or abundances, and its number of features."""

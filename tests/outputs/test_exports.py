@@ -87,6 +87,29 @@ def test_files_do_not_depend_on_the_folder_or_the_batch_size(annotation, results
     assert (tmp_path / "run.json").read_text() == (results / "run.json").read_text()  # it holds their checksums
 
 
+@pytest.mark.parametrize("run", ["generated_results", "denovo_results"])
+def test_every_export_marks_a_generated_structure(run, request):
+    folder = request.getfixturevalue(run)
+    for name in "features.tsv", "candidates.tsv", "mzmine_database.csv":
+        assert read(folder / name).query("feature_id == '5'")["origin"].tolist() == ["generated"]
+    row = read(folder / "mzmine_database.csv").iloc[-1]
+    assert row["comment"] == "MoleRanker generated structure; probability 0.2; feature 5"
+    node, spectrum = (
+        nx.read_graphml(folder / "network.graphml").nodes["5"],
+        list(load_from_mgf(folder / "annotated.mgf"))[-1],
+    )
+    assert node["origin"] == spectrum.get("moleranker_origin") == "generated"
+    assert node["compound_name"] == spectrum.get("compound_name") == row["name"] == "Generated C2H6O"
+
+
+def test_origin_appears_only_in_runs_that_generate(results, generated_results):
+    assert read(generated_results / "features.tsv")["origin"].fillna("").tolist() == [
+        "database", "", "database", "", "generated",
+    ]  # fmt: skip
+    assert read(generated_results / "candidates.tsv")["fragmentation"].isna().tolist() == [False] * 5 + [True] * 2
+    assert not [path for path in results.glob("[!r]*") if "origin" in path.read_text(encoding="utf-8").lower()]
+
+
 def test_a_run_without_hits_writes_readable_files(bare_results):
     folder, count = bare_results
     assert len(read(folder / "features.tsv")) == len(nx.read_graphml(folder / "network.graphml")) == count

@@ -46,7 +46,8 @@ def validated(path):
         assert len({cell.count("|") for cell in alternatives}) == 1
     for adduct in [*molecules["adduct_ions"], *features["adduct_ion"], *evidence["adduct_ion"]]:
         assert re.fullmatch(r"null|\[\d*M([+-]\w+)*\]\d*[+-]", adduct)
-    assert all(cell.startswith(metadata["database[1]-prefix"] + ":") for cell in evidence["database_identifier"])
+    databases = {value for key, value in metadata.items() if key.endswith("-prefix")}
+    assert {cell.split(":")[0] for cell in evidence["database_identifier"]} <= databases
     return metadata, molecules, features, evidence
 
 
@@ -98,6 +99,19 @@ def test_pyteomics_reads_it(results):
     with (results / "annotations.mztab").open(encoding="utf-8") as file:
         document = mztab.MzTab(file)
     assert (document.version, len(document.small_molecule_evidence_table)) == ("2.0.0-M", 5)
+
+
+def test_generated_structures_are_de_novo_identifications(generated_results, denovo_results):
+    metadata, molecules, _, evidence = validated(generated_results / "annotations.mztab")
+    assert metadata["database[2]"] == "[,, de novo, ]"
+    assert molecules["opt_global_origin"].tolist() == ["database", "null", "database|database", "generated"]
+    assert molecules["database_identifier"].iloc[-1] == "dn:LFQSCWFLJHTTHZ-UHFFFAOYSA-N"
+    made = evidence[evidence["identification_method"].str.contains("de novo")]
+    assert made[["chemical_name", "rank", "opt_global_origin"]].to_numpy().tolist() == [
+        ["Generated C8H10N4O2", "4", "generated"],
+        ["Generated C2H6O", "1", "generated"],
+    ]
+    assert validated(denovo_results / "annotations.mztab")[3]["opt_global_origin"].tolist() == ["generated"]
 
 
 def test_valid_without_hits_or_abundances(bare_results):

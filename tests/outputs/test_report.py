@@ -130,6 +130,22 @@ def test_a_run_without_hits(open_report, bare_results):
     expect(page.locator("#detail")).to_contain_text("Not ranked" if count else "no features")
 
 
+def test_generated_structures_are_marked(open_report, generated_results, denovo_results):
+    page = open_report(generated_results)
+    expect(page.locator("#candidates h3")).to_contain_text("the best 3 of 40, and 1 generated structure; none")
+    assert page.locator(".card.generated b").all_text_contents() == ["Generated C8H10N4O2"]
+    assert page.locator("#evidence tr:last-child .number").all_text_contents() == ["", "", "0.5"]
+    assert page.locator("#candidates .warning").count() == 0
+    for folder in generated_results, denovo_results:
+        page = open_report(folder, "#feature=5")
+        expect(page.locator(".tile small").first).to_contain_text("1 generated")
+        expect(page.locator("#candidates h3")).to_contain_text("Candidates1 generated structure; none of these: 80%")
+        expect(page.locator("#candidates .warning")).to_contain_text("not a database record")
+        expect(page.locator("#spectrum h3")).to_contain_text("no fragments are listed")
+        page.fill("#search", "generated")
+        assert listed(page) == page.locator(".row.generated > div:first-child").all_text_contents() == ["5"]
+
+
 DRAWN = """list => list.map(smiles => {
   const {atoms, bonds} = layOut(parseSmiles(smiles));
   return {

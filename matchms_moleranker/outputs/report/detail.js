@@ -53,7 +53,11 @@ function candidatePanel(feature, hits, chosen, expanded, choose) {
   const card = (hit) =>
     html(
       "button",
-      { class: "card", "aria-pressed": String(hit === chosen), onclick: () => choose(hit) },
+      {
+        class: data.generated[hit] ? "card generated" : "card",
+        "aria-pressed": String(hit === chosen),
+        onclick: () => choose(hit),
+      },
       html(
         "div",
         { class: "line" },
@@ -74,10 +78,18 @@ function candidatePanel(feature, hits, chosen, expanded, choose) {
           .join(" · "),
       ),
     );
+  const generated = sum(hits.map((hit) => data.generated[hit])),
+    found = hits.length - generated;
   const summary = [
-    data.searched[feature] > hits.length
-      ? `the best ${hits.length} of ${counted(data.searched[feature])}`
-      : counted(hits.length, "structure"),
+    [
+      found &&
+        (data.searched[feature] > found
+          ? `the best ${found} of ${counted(data.searched[feature])}`
+          : counted(found, "structure")),
+      generated && counted(generated, "generated structure"),
+    ]
+      .filter(Boolean)
+      .join(", and "),
     "; none of these: ",
     html("b", { id: "none-of-these" }, percent(rest)),
     hits.length > CARDS_AT_FIRST &&
@@ -96,6 +108,7 @@ function candidatePanel(feature, hits, chosen, expanded, choose) {
       "p",
       { class: "identifiers" },
       html("b", {}, nameOf(chosen)),
+      data.generated[chosen] > 0 && html("span", { class: "warning" }, "a model's proposal, not a database record"),
       [inchikeyOf(chosen), smilesOf(chosen)].filter(Boolean).map((text) => html("code", {}, text)),
     ),
   );
@@ -105,7 +118,8 @@ function candidatePanel(feature, hits, chosen, expanded, choose) {
 function evidencePanel(hits, chosen, choose) {
   const used = range(data.evidence.length).filter((kind) => hits.some((hit) => data.evidence[kind][hit]));
   const cell = (values, hit) => {
-    const lead = (values[hit] || 0) - sum(hits.map((each) => values[each] || 0)) / hits.length;
+    const known = hits.map((each) => values[each]).filter(Number.isFinite),
+      lead = values[hit] - sum(known) / known.length || 0;
     const shade = `background:rgb(var(${lead > 0 ? "--for" : "--against"})/${Math.min(0.55, Math.abs(lead) / 5).toFixed(2)})`;
     return html("td", { class: "number", style: shade }, signed(values[hit], 1));
   };

@@ -27,13 +27,14 @@ function showOverview() {
     `${counted(Math.round(sum(features.map((feature) => data.bestProbability[feature]))))} expected right`;
   const faults = Object.entries(data.run.statuses).filter(([status]) => status !== "ranked");
   const reasons = faults.map(([status, count]) => `${counted(count)} ${inWords(status)}`).join(", ");
+  const generated = sum(data.features.map((feature) => data.generated[data.best[feature]] ?? 0));
   fill(
     byId("tiles"),
     tile(
       "",
       data.features,
       data.features.length === 1 ? "feature" : "features",
-      `${counted(data.run.statuses.ranked ?? 0)} ranked`,
+      `${counted(data.run.statuses.ranked ?? 0)} ranked${generated ? `, ${counted(generated)} generated` : ""}`,
     ),
     Object.entries(BANDS).map(([band, title]) => {
       const features = inBand(band);

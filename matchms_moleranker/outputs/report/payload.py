@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from matchms_moleranker.outputs.cells import as_text, batches, concatenate, joined, one_line
-from matchms_moleranker.outputs.hits import by_feature, evidence_columns, feature_rows
+from matchms_moleranker.outputs.hits import by_feature, evidence_columns, feature_rows, is_generated, marked_names
 from matchms_moleranker.outputs.provenance import describe_run
 from matchms_moleranker.results import EXPLAINED_RANKS, Annotation
 from matchms_moleranker.study import Abundances
@@ -75,7 +75,9 @@ def _features(annotation: Annotation) -> Columns:
 
 def _hits(annotation: Annotation) -> Columns:
     hits, counts = by_feature(annotation, annotation.candidates)
+    hits = hits.assign(name=marked_names(hits))
     yield "hitCount", counts
+    yield "generated", is_generated(hits).astype(np.uint8)
     yield "rank", hits["rank"].to_numpy(int)
     for name, column in (("probability", "probability"), ("score", "score"), ("ppm", "mass_error_ppm")):
         yield name, _numbers(hits[column])

@@ -51,7 +51,9 @@ function spectrumPanel(feature, hit) {
       ? size
       : data.rank[hit] > data.explainedRanks
         ? `${size}; fragments are kept for the first ${data.explainedRanks} candidates`
-        : `candidate ${data.rank[hit]} explains ${explained.length} of ${size}, ${Math.round(100 * share)}% of the intensity`;
+        : data.generated[hit] && !explained.length
+          ? `${size}; no fragments are listed for this generated structure`
+          : `candidate ${data.rank[hit]} explains ${explained.length} of ${size}, ${Math.round(100 * share)}% of the intensity`;
   return panel(
     "spectrum",
     "MS2 spectrum",

@@ -157,7 +157,7 @@ function drawRows() {
       html(
         "div",
         {
-          class: data.best[feature] < 0 ? "row faint" : "row",
+          class: data.best[feature] < 0 ? "row faint" : data.generated[data.best[feature]] ? "row generated" : "row",
           role: "option",
           "aria-selected": String(feature === listing.current),
           style: `top:${(first + i) * ROW_HEIGHT}px`,
