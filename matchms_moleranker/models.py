@@ -3,7 +3,9 @@
 import hashlib
 import json
 import shutil
-from functools import lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +13,7 @@ import numpy as np
 import onnxruntime
 
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.model_vectors import TOLERANCE, read_vectors
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -30,32 +33,39 @@ class Model:
         content = path.read_bytes()
         self.manifest = _read_manifest(path, content)
         self.settings: dict[str, Any] = self.manifest["settings"]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # shapes differ from call to call
-        options.log_severity_level = 3
-        cuda = device != "cpu" and _has_nvidia_driver()
-        self._session = onnxruntime.InferenceSession(content, options, [_CUDA, _CPU] if cuda else [_CPU])
-        self._session.disable_fallback()
-        # Only the session tells the truth: the GPU wheel lists CUDA as available on machines that have none.
-        self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
+        self.device = choose_device(device)
         self.batch_scale = 16 if self.device == "cuda" else 1
         """Batches that fit a processor's cache are too small for a GPU."""
-        if device == "cuda" and self.device != "cuda":
-            raise MoleRankerError(
-                "CUDA does not work here; install the [cuda] extra on an NVIDIA machine, or use the CPU."
-            )
+        self._name = path.name
+        with self._naming_gpu_faults():
+            self._session = _open_session(content, self.device == "cuda")
 
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
-        return self._session.run(None, inputs)
+        with self._naming_gpu_faults():
+            return self._session.run(None, inputs)
+
+    @contextmanager
+    def _naming_gpu_faults(self) -> Iterator[None]:
+        """A GPU can run out of memory at any call. The run then stops, so that it never changes device unseen."""
+        try:
+            yield
+        except Exception as error:
+            if self.device == "cpu":
+                raise
+            raise MoleRankerError(f"{self._name} failed on the GPU ({_one_line(error)}); try --device cpu.") from error
+
+
+def model_files(folder: Path | None = None) -> list[Path]:
+    """The ONNX files in the user's ``folder`` or, without one, the shipped ones."""
+    if paths := sorted(Path(folder or SHIPPED).glob("*.onnx")):
+        return paths
+    raise MoleRankerError(f"{folder} is no model folder: it holds no ONNX file.")
 
 
 def model_path(name: str, folder: Path | None = None) -> Path:
     """The ONNX file in the user's ``folder`` or, where that lacks this model, the shipped one."""
-    if folder is not None and not any(Path(folder).glob("*.onnx")):
-        raise MoleRankerError(f"{folder} is no model folder: it holds no ONNX file.")
     own = Path(folder or SHIPPED) / f"{name}.onnx"
-    return own if own.exists() else SHIPPED / own.name
+    return own if folder is not None and own in model_files(folder) else SHIPPED / own.name
 
 
 def load_model(name: str, folder: Path | None = None, device: Device = "auto") -> Model:
@@ -73,20 +83,55 @@ def _read_manifest(path: Path, content: bytes) -> dict[str, Any]:
         manifest = json.loads(path.with_suffix(".json").read_bytes())
     except (OSError, ValueError) as error:
         raise MoleRankerError(f"The manifest of {path} cannot be read: {error}.") from error
-    for field, expected in (
-        ("format_version", MANIFEST_VERSION),
-        ("featuriser_version", FEATURISER_VERSION),
-        ("sha256", hashlib.sha256(content).hexdigest()),
+    for field, expected, cause in (
+        ("format_version", MANIFEST_VERSION, "another version of MoleRanker wrote it"),
+        ("featuriser_version", FEATURISER_VERSION, "the model was trained on other features, so train it again"),
+        ("sha256", hashlib.sha256(content).hexdigest(), "the ONNX file is damaged, or is not the one it describes"),
     ):
-        if manifest.get(field) != expected:
-            raise MoleRankerError(f"The manifest of {path} gives {field} {manifest.get(field)}, not {expected}.")
+        given = manifest.get(field) if isinstance(manifest, dict) else None
+        if given != expected:
+            raise MoleRankerError(f"The manifest of {path} gives {field} {given}, not {expected}: {cause}.")
     return manifest
 
 
-@lru_cache(1)
-def _has_nvidia_driver() -> bool:
-    """Asking for CUDA without a driver prints a page of errors, so look first."""
-    if _CUDA not in onnxruntime.get_available_providers() or not shutil.which("nvidia-smi"):
-        return False
-    onnxruntime.preload_dlls()
-    return True
+def _open_session(content: bytes, cuda: bool) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # shapes differ from call to call
+    options.log_severity_level = 3
+    # TF32, the default, keeps three digits: too few for the fragmenter's differences of sums.
+    providers = [(_CUDA, {"use_tf32": "0"}), _CPU] if cuda else [_CPU]
+    session = onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
+    session.disable_fallback()
+    # Only the session tells the truth: the GPU wheel lists CUDA as available on machines that have none.
+    if cuda and _CUDA not in session.get_providers():
+        raise RuntimeError("NVIDIA's libraries did not load; the [cuda] extra installs them")
+    return session
+
+
+def choose_device(device: Device) -> Literal["cpu", "cuda"]:
+    """Where the models run. The answer is the same for all of them."""
+    if device == "cuda" and cuda_fault():
+        raise MoleRankerError(f"CUDA does not work here: {cuda_fault()}.")
+    return "cpu" if device == "cpu" or cuda_fault() else "cuda"
+
+
+@cache
+def cuda_fault() -> str:
+    """Why the models cannot run on a GPU here; empty if a shipped one does, and reproduces its test vectors."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        return "this build of ONNX Runtime lacks it; install onnxruntime-gpu in place of onnxruntime"
+    if not shutil.which("nvidia-smi"):  # asking for CUDA without a driver prints a page of errors
+        return "there is no NVIDIA driver (nvidia-smi is not on the PATH)"
+    probe = SHIPPED / "fragmenter.onnx"
+    vectors = read_vectors(probe)
+    try:
+        onnxruntime.preload_dlls()
+        deviation = vectors.deviation(_open_session(probe.read_bytes(), True).run(None, vectors.inputs))
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        return _one_line(error)
+    return f"its results are off by {deviation:.1e} on the test vectors" if deviation > TOLERANCE else ""
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()).rstrip(".")

@@ -13,10 +13,12 @@ import torch
 from onnx import numpy_helper
 
 from matchms_moleranker.files import atomic_write, checksum
-from matchms_moleranker.models import FEATURISER_VERSION, MANIFEST_VERSION
+from matchms_moleranker.model_vectors import write_vectors
+from matchms_moleranker.models import FEATURISER_VERSION, MANIFEST_VERSION, Model
 
 _HALF = ".half"
 _HALF_FROM = 4096  # smaller tensors stay float32
+_VECTOR_ROWS = 16
 
 
 def export_model(
@@ -27,10 +29,11 @@ def export_model(
     path: Path,
     settings: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write ``path`` and its manifest, storing large weights as float16.
+    """Write ``path``, its manifest and its test vectors, storing large weights as float16.
 
     ``example`` holds the arguments of ``forward`` in order, with every dynamic size above 1. ``axes`` names each
     argument's leading dynamic axes. ``settings`` is plain data that the manifest keeps for the model's users.
+    The example becomes the test vectors, so keep it small; a plain table of rows is cut short.
     """
     training = network.training
     dynamic = {name: {i: torch.export.Dim.DYNAMIC for i, axis in enumerate(axes[name]) if axis} for name in example}
@@ -57,7 +60,7 @@ def export_model(
                 dimension.dim_param = axis
     with atomic_write(path) as scratch:
         onnx.save(model, scratch)
-    manifest = {
+    manifest: dict[str, Any] = {
         "format_version": MANIFEST_VERSION,
         "featuriser_version": FEATURISER_VERSION,
         "sha256": checksum(path),
@@ -67,6 +70,15 @@ def export_model(
     }
     with atomic_write(path.with_suffix(".json")) as scratch:
         scratch.write_text(json.dumps(manifest, indent=1) + "\n")
+    is_table = len({tuple(axes[name]) for name in example}) == 1 and len(axes[next(iter(example))]) == 1
+    rows = slice(_VECTOR_ROWS) if is_table else ...
+    export_vectors(path, {name: example[name][rows].numpy(force=True) for name in manifest["inputs"]})
+
+
+def export_vectors(path: Path, inputs: Mapping[str, np.ndarray]) -> None:
+    """Write what the exported file answers to ``inputs`` on the CPU as its test vectors."""
+    model = Model(path, "cpu")
+    write_vectors(path, inputs, dict(zip(model.manifest["outputs"], model(**inputs), strict=True)))
 
 
 def load_weights(network: torch.nn.Module, path: Path) -> None:
