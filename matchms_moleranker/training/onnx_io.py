@@ -4,6 +4,7 @@ import json
 import logging
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
+from onnxscript import opset18
 
 from matchms_moleranker.files import atomic_write, checksum
 from matchms_moleranker.model_vectors import write_vectors
@@ -19,6 +21,7 @@ from matchms_moleranker.models import FEATURISER_VERSION, MANIFEST_VERSION, Mode
 _HALF = ".half"
 _HALF_FROM = 4096  # smaller tensors stay float32
 _VECTOR_ROWS = 16
+_SPLITS = torch.ops.aten.split.Tensor, torch.ops.aten.split_with_sizes.default
 
 
 def export_model(
@@ -47,6 +50,7 @@ def export_model(
             dynamic_shapes=tuple(dynamic.values()),
             opset_version=18,
             optimize=False,  # folding would rename the weights; ONNX Runtime folds when it loads
+            custom_translation_table=dict.fromkeys(_SPLITS, _split_by_slices),
             verbose=False,
         )
     network.train(training)
@@ -85,6 +89,15 @@ def load_weights(network: torch.nn.Module, path: Path) -> None:
     """Fill ``network`` from the named initialisers of an exported file."""
     stored = {item.name.removesuffix(_HALF): numpy_helper.to_array(item) for item in onnx.load(path).graph.initializer}
     network.load_state_dict({name: torch.tensor(stored[name]) for name in network.state_dict()})
+
+
+def _split_by_slices(values: Any, sizes: Any, dim: int = 0) -> Any:
+    """torch's own translation is SplitToSequence, which CUDA lacks. That remains for sizes that vary."""
+    if isinstance(sizes, int) and isinstance(values.shape[dim], int):
+        sizes = [sizes] * -(-values.shape[dim] // sizes)
+    if not isinstance(sizes, list) or not all(isinstance(size, int) for size in sizes):
+        return opset18.SplitToSequence(values, sizes, axis=dim)
+    return [opset18.Slice(values, [start], [stop], [dim]) for start, stop in pairwise([0, *accumulate(sizes)])]
 
 
 def _strip_traces(graph: onnx.GraphProto) -> None:
