@@ -1,10 +1,13 @@
 """``moleranker run`` and ``moleranker plugins``."""
 
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
+
+from matchms_moleranker.errors import MoleRankerError
 
 
 def run(
@@ -21,10 +24,28 @@ def run(
 
 
 def plugins() -> None:
-    """List what the installed plugins provide."""
-    from matchms_moleranker.plugin.registry import KINDS, providers
+    """List the installed plugins and what they provide."""
+    from matchms_moleranker.plugin.hooks import PROJECT
+    from matchms_moleranker.plugin.registry import KINDS, load_plugins, providers
 
+    working: list[str] = []
+    faults = []
+    typer.echo("Plugins")
+    for entry in sorted(entry_points(group=PROJECT), key=lambda entry: entry.name):
+        package = f"{entry.dist.name} {entry.dist.version}" if entry.dist else entry.value
+        try:  # one broken plugin must not hide the others
+            manager = load_plugins([*working, entry.name])
+            for kind in KINDS:
+                providers(kind, manager)
+            working.append(entry.name)
+        except MoleRankerError as error:
+            faults.append(str(error))
+            package += " (broken)"
+        typer.echo(f"  {entry.name:<28}{package}")
+    manager = load_plugins(working)
     for kind in KINDS:
         typer.echo(kind.replace("_", " ").capitalize())
-        for name, (plugin, _) in providers(kind).items():
+        for name, (plugin, _) in providers(kind, manager).items():
             typer.echo(f"  {name:<28}{plugin}")
+    if faults:
+        raise MoleRankerError("\n".join(faults))

@@ -3,7 +3,7 @@
 A plugin is a module that an entry point of the group ``matchms_moleranker`` names; see ``docs/plugins.md``.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matchms_moleranker.case import Evidence
     from matchms_moleranker.graph.edges import Edges
     from matchms_moleranker.settings import Settings
-    from matchms_moleranker.study import Feature, Study
+    from matchms_moleranker.study import Study
 
 PROJECT = "matchms_moleranker"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -34,8 +34,8 @@ def moleranker_candidate_sources() -> Mapping[
 
 
 @_hookspec
-def moleranker_encoders() -> Mapping[str, Callable[[Sequence["Feature"], "Settings"], "np.ndarray"]]:
-    """Functions that give each feature an embedding, for ``EmbeddingSimilarity``."""
+def moleranker_encoders() -> Mapping[str, Callable[..., "np.ndarray"]]:
+    """Functions from features, ``Settings`` and the options of ``EmbeddingSimilarity`` to an embedding per feature."""
     raise NotImplementedError
 
 

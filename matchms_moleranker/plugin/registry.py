@@ -1,6 +1,6 @@
 """Find plugins through their entry points, and look up what they provide."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import entry_points
@@ -17,19 +17,24 @@ KINDS = ("candidate_sources", "encoders", "evidence", "edge_builders", "filters"
 @cache
 def plugin_manager() -> pluggy.PluginManager:
     """All installed plugins. Call ``register`` on it to add one that is not installed."""
+    return load_plugins(sorted(entry_points(group=hooks.PROJECT).names))
+
+
+def load_plugins(names: Iterable[str]) -> pluggy.PluginManager:
+    """A new manager of the installed plugins with these entry points."""
     manager = pluggy.PluginManager(hooks.PROJECT)
     manager.add_hookspecs(hooks)
-    for name in sorted(entry_points(group=hooks.PROJECT).names):
-        with naming(f"The plugin {name!r} cannot be loaded"):
+    for name in names:
+        with naming(f"The plugin {name!r} cannot be loaded", always=True):
             manager.load_setuptools_entrypoints(hooks.PROJECT, name)
     return manager
 
 
-def providers(kind: str) -> dict[str, tuple[str, Any]]:
+def providers(kind: str, manager: pluggy.PluginManager | None = None) -> dict[str, tuple[str, Any]]:
     """Each name of one of ``KINDS``, with its plugin and what it stands for."""
     found: dict[str, tuple[str, Any]] = {}
-    for hook in getattr(plugin_manager().hook, f"moleranker_{kind}").get_hookimpls():
-        with naming(f"The plugin {hook.plugin_name!r} cannot list its {kind}"):
+    for hook in getattr((manager or plugin_manager()).hook, f"moleranker_{kind}").get_hookimpls():
+        with naming(f"The plugin {hook.plugin_name!r} cannot list its {kind}", always=True):
             provided = dict(hook.function())
         for name, item in provided.items():
             if name in found:
@@ -52,16 +57,19 @@ def resolve(kind: str, name: str) -> Any:
 @contextmanager
 def blame(kind: str, name: str) -> Iterator[None]:
     """Name the plugin in whatever goes wrong inside the block."""
-    with naming(f"{name!r} of the plugin {providers(kind)[name][0]!r} failed"):
+    plugin = providers(kind)[name][0]
+    with naming(f"{name!r} of the plugin {plugin!r} failed", always=plugin != "builtin"):
         yield
 
 
 @contextmanager
-def naming(culprit: str) -> Iterator[None]:
-    """Turn a fault in someone else's code into one sentence."""
+def naming(culprit: str, always: bool = False) -> Iterator[None]:
+    """Turn a fault in someone else's code into one sentence. A ``MoleRankerError`` is one, unless ``always``."""
     try:
         yield
-    except MoleRankerError:
+    except MoleRankerError as error:
+        if always:
+            raise MoleRankerError(f"{culprit}: {error}") from error
         raise
     except Exception as error:
-        raise MoleRankerError(f"{culprit}: {type(error).__name__}: {error}") from error
+        raise MoleRankerError(f"{culprit}: {type(error).__name__}: {' '.join(str(error).split())}") from error

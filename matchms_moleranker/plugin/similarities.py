@@ -1,5 +1,6 @@
 """matchms similarities. Each turns both sides into vectors once, and takes their products."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -19,15 +20,23 @@ from matchms_moleranker.settings import PathLike, Paths, Settings
 _PAIRS_PER_BATCH = 50_000
 
 
-class _VectorSimilarity(BaseSimilarityWithSparse):
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Rows of length 1; rows of zeros stay as they are."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+
+
+class VectorSimilarity(BaseSimilarityWithSparse):
+    """The base of a similarity that is the product of two vectors. A subclass provides ``vectors``."""
+
     score_datatype = np.float32
 
     @abstractmethod
-    def _vectors(self, spectra: Any) -> np.ndarray: ...
+    def vectors(self, spectra: Any) -> np.ndarray:
+        """One row per spectrum."""
 
     def _both(self, spectra_1: Any, spectra_2: Any) -> tuple[np.ndarray, np.ndarray]:
-        first = self._vectors(spectra_1)
-        return first, first if spectra_2 is None or spectra_2 is spectra_1 else self._vectors(spectra_2)
+        first = self.vectors(spectra_1)
+        return first, first if spectra_2 is None or spectra_2 is spectra_1 else self.vectors(spectra_2)
 
     def pair(self, spectrum_1: Spectrum, spectrum_2: Spectrum) -> np.ndarray:
         return np.asarray(self.matrix([spectrum_1], [spectrum_2]).to_array()[0, 0])
@@ -62,29 +71,35 @@ class _VectorSimilarity(BaseSimilarityWithSparse):
         return Scores({field: coo_array((values[kept], (rows[kept], columns[kept])), shape)})
 
 
-class EmbeddingSimilarity(_VectorSimilarity):
+class EmbeddingSimilarity(VectorSimilarity):
     """The cosine of two spectra's embeddings. It follows the likeness of the structures, also across polarities.
 
     ``encoder`` names a registered encoder. The built-in one takes each precursor's formula from ``db``.
+    ``options``, such as ``weights``, go to a plugin's encoder.
     """
 
     def __init__(
-        self, encoder: str = "moleranker", db: Paths = (), models: PathLike | None = None, device: Device = "auto"
-    ) -> None:
-        resolve("encoders", encoder)
-        self.encoder, self.db, self.models, self.device = encoder, db, models, device
+        self, encoder: str = "moleranker", db: Paths = (), models: PathLike | None = None, device: Device = "auto",
+        **options: Any,
+    ) -> None:  # fmt: skip
+        signature = inspect.signature(resolve("encoders", encoder))
+        with blame("encoders", encoder):
+            signature.bind([], None, **options)
+        self.encoder, self.db, self.models, self.device, self.options = encoder, db, models, device, options
 
-    def _vectors(self, spectra: Any) -> np.ndarray:
+    def vectors(self, spectra: Any) -> np.ndarray:
         features, settings = (
             features_from_spectra(spectra),
             Settings(db=self.db, models=self.models, device=self.device),
         )
         with blame("encoders", self.encoder):
-            vectors = np.asarray(resolve("encoders", self.encoder)(features, settings), np.float32)
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+            vectors = np.asarray(resolve("encoders", self.encoder)(features, settings, **self.options), np.float32)
+            if vectors.ndim != 2 or len(vectors) != len(features) or not np.isfinite(vectors).all():
+                raise ValueError("an encoder must give one finite vector per spectrum")
+        return unit_rows(vectors)
 
 
-class StructureSimilarity(_VectorSimilarity):
+class StructureSimilarity(VectorSimilarity):
     """The two towers' cosine between spectra (rows) and structures (columns).
 
     A structure is a SMILES, or a spectrum with ``smiles`` in its metadata. One that is missing or unusable scores 0.
@@ -99,7 +114,7 @@ class StructureSimilarity(_VectorSimilarity):
     def _settings(self) -> Settings:
         return Settings(db=self.db, models=self.models, device=self.device)
 
-    def _vectors(self, spectra: Any) -> np.ndarray:
+    def vectors(self, spectra: Any) -> np.ndarray:
         return embed_spectra(features_from_spectra(spectra), self._settings)
 
     def _both(self, spectra_1: Any, spectra_2: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -107,18 +122,18 @@ class StructureSimilarity(_VectorSimilarity):
         if isinstance(structures, SpectraCollection):
             structures = structures.metadata.get("smiles", [""] * len(structures))
         smiles = [item.get("smiles") if isinstance(item, Spectrum) else item for item in structures]
-        return self._vectors(spectra_1), embed_structures(
+        return self.vectors(spectra_1), embed_structures(
             [s if isinstance(s, str) else "" for s in smiles], self._settings
         )
 
 
-class CooccurrenceSimilarity(_VectorSimilarity):
+class CooccurrenceSimilarity(VectorSimilarity):
     """Spearman's correlation of two features over the true samples of the table ``quant``; 0 where it is unknown."""
 
     def __init__(self, quant: PathLike, samples: PathLike | None = None) -> None:
         table_graph(quant, samples)
         self.quant, self.samples = quant, samples
 
-    def _vectors(self, spectra: Any) -> np.ndarray:
+    def vectors(self, spectra: Any) -> np.ndarray:
         graph = table_graph(self.quant, self.samples)
         return graph.profiles[graph.rows(spectra)]

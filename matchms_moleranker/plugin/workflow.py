@@ -20,7 +20,7 @@ from matchms_moleranker.reading.text import read_text
 
 _KEYS = ("spectra_1", "spectra_2", "out", "format", "spectra_1_filters", "spectra_2_filters", "score_computations")
 _FORMATS = ("mgf", "msp", "json", "parquet")
-_PATH_PARAMETERS = ("quant", "samples", "db", "candidates", "library", "models", "reference")
+_PATH_PARAMETERS = ("quant", "samples", "db", "candidates", "library", "models", "reference", "weights")
 _COMPARISONS = {
     ">": operator.gt,
     ">=": operator.ge,

@@ -53,25 +53,26 @@ def test_splits_are_exported_for_cuda_and_what_it_lacks_is_found(tmp_path):
     class Network(torch.nn.Module):
         def forward(self, rows):
             (first, second), (third, last) = rows.split([1, 4], -1), rows.split(3, 1)
-            return first + second[:, :3] * third, last.atan(), last.long().relu()
+            return first + second[:, :3] * third, last.atan(), last.int().T @ last.int()
 
     export_model(Network(), {"rows": torch.ones(3, 5)}, {"rows": ["rows"]}, "abc", tmp_path / "network.onnx")
     rows = torch.arange(10.0).view(2, 5)
     for found, expected in zip(Model(tmp_path / "network.onnx")(rows=rows.numpy()), Network()(rows), strict=True):
         torch.testing.assert_close(torch.from_numpy(found), expected)
-    assert lacking_kernels(tmp_path / "network.onnx", tmp_path) == {"Atan"}
+    assert lacking_kernels(tmp_path / "network.onnx", tmp_path) == {"Atan", "MatMul(int32)"}
 
 
 if __name__ == "__main__":
     common, kernels = {"bool", "double", "float", "float16", "int32", "int64", "int8", "uint8"}, {}
     for kernel in onnxruntime.capi._pybind_state.get_all_opkernel_def():
         first, last = kernel.version_range
-        if kernel.provider == "CUDAExecutionProvider" and not kernel.domain and onnx.defs.has(kernel.op_name, OPSET):
-            if first <= onnx.defs.get_schema(kernel.op_name, OPSET).since_version <= last:
-                own = kernels.setdefault(kernel.op_name, {})
-                for name, types in kernel.type_constraints.items():
-                    known = {*own.get(name, "").split(), *(kind.removeprefix("tensor(")[:-1] for kind in types)}
-                    own[name] = " ".join(sorted(known & common))
+        if kernel.provider != "CUDAExecutionProvider" or kernel.domain or not onnx.defs.has(kernel.op_name, OPSET):
+            continue
+        if first <= onnx.defs.get_schema(kernel.op_name, OPSET).since_version <= last:
+            own = kernels.setdefault(kernel.op_name, {})
+            for name, types in kernel.type_constraints.items():
+                known = {*own.get(name, "").split(), *(kind.removeprefix("tensor(")[:-1] for kind in types)}
+                own[name] = " ".join(sorted(known & common))
     lines = ",\n".join(
         f"{json.dumps(name)}: {json.dumps(own, sort_keys=True)}" for name, own in sorted(kernels.items())
     )

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matchms.similarity import PrecursorMzMatch
 from matchms_moleranker import Evidence, Stage, hookimpl
-from matchms_moleranker.candidates.database import prepare_records
+from matchms_moleranker.candidates.records import prepare_records
 from matchms_moleranker.graph.edges import Edges
 
 def shelf(lowest, highest, settings, notes):
@@ -65,6 +65,16 @@ def test_an_entry_point_adds_to_the_engine(study_files, reference_spectra, comma
 def test_a_failing_plugin_is_named(study_files):
     with pytest.raises(MoleRankerError, match="'broken' of the plugin 'lab' failed: ZeroDivisionError"):
         annotate(study_files[0], sources="broken")
+
+
+@pytest.mark.usefixtures("installed", "plugins")
+def test_all_plugins_are_listed_beside_a_broken_one(tmp_path, command):
+    (tmp_path / "lab_plugin-1.dist-info" / "entry_points.txt").write_text("[matchms_moleranker]\nlab = absent_module\n")
+    status, said = command("plugins")
+    assert status == 1 and "The plugin 'lab' cannot be loaded: ModuleNotFoundError" in said
+    lines = {" ".join(line.split()) for line in said.splitlines()}
+    assert {"lab lab-plugin 1 (broken)", "pubchem moleranker-pubchem 0.1.0", "database builtin"} <= lines
+    assert {"pubchem pubchem", "dreams dreams", "SmilesSimilarity huggingface"} <= lines
 
 
 @pytest.mark.usefixtures("installed", "study_files")
