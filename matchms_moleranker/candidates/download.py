@@ -11,7 +11,7 @@ import requests
 from tqdm import tqdm
 
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.files import atomic_write, cache_folder, checksum
+from matchms_moleranker.files import atomic_write, cache_folder, checksum, remove_abandoned
 
 TIMEOUT_SECONDS = 60
 COCONUT_MONTHS = 24
@@ -41,7 +41,7 @@ def _pubchemlite(address: str) -> Release:
         tables = [file for file in response.json()["files"] if file["key"].endswith(".csv")]
         table = max(tables, key=lambda file: file["size"])
         return Release(table["links"]["self"], PureWindowsPath(table["key"]).name, table["checksum"].split("md5:")[1])
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise MoleRankerError(f"{address} lists no CSV file with an MD5 sum.") from None
 
 
@@ -71,14 +71,21 @@ SOURCES = {
 def download_database(name: str, address: str | None = None, folder: Path | None = None) -> Path:
     """Fetch and verify the newest release of one of ``SOURCES``, unless it is already there, and return its file.
 
-    ``address`` names a mirror. A download that fails leaves nothing behind.
+    ``address`` names a mirror. A download that fails leaves nothing behind. A damaged file in the cache is fetched
+    again; in the user's ``folder`` it may be their edited copy, so it stays.
     """
     source = SOURCES[name]
-    address, folder = address or source.address, folder or cache_folder() / "downloads"
+    address, cache = address or source.address, cache_folder() / "downloads"
+    folder = folder or cache
     try:
         release = source.newest(address)
         path = folder / release.name
         if not (path.is_file() and _is_intact(path, release)):
+            if path.exists() and folder != cache:
+                raise MoleRankerError(
+                    f"{path} differs from the release and would be lost; move it or choose another --out."
+                )
+            remove_abandoned(path)
             with atomic_write(path) as scratch:
                 _fetch(release, scratch)
                 if not _is_intact(scratch, release):
@@ -90,7 +97,8 @@ def download_database(name: str, address: str | None = None, folder: Path | None
             "and pass it to --db."
         ) from error
     except OSError as error:
-        raise MoleRankerError(f"{folder} cannot be written: {error.strerror}.") from error
+        way_on = "set MOLERANKER_CACHE to another folder" if folder == cache else "choose another --out"
+        raise MoleRankerError(f"{folder} cannot be written ({error.strerror or error}); {way_on}.") from error
     return path
 
 

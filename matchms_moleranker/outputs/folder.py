@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.files import atomic_write, checksum
+from matchms_moleranker.files import checksum, replace_together, staging_folder
 from matchms_moleranker.outputs import tables
 from matchms_moleranker.outputs.graphml import write_graphml
 from matchms_moleranker.outputs.mgf import MGF_NAME, write_mgf
@@ -30,12 +30,22 @@ WRITERS = {
 
 
 def write_outputs(annotation: Annotation, folder: Path) -> None:
-    """Write every file of a run into ``folder``. An earlier run's files stay until all the new ones are complete."""
-    with _refusing(folder), ExitStack() as stack:
-        scratches = {name: stack.enter_context(atomic_write(folder / name)) for name in (RUN_NAME, *WRITERS)}
+    """Write every file of a run into ``folder``. An earlier run's files stay until all the new ones are complete.
+
+    If one of those was edited or opened during the run, they all stay, and the error names a subfolder with the new.
+    """
+    with _refusing(folder), staging_folder(folder) as staging:
         for name, write in WRITERS.items():
-            write(annotation, scratches[name])
-        write_run(annotation, scratches.pop(RUN_NAME), scratches)
+            write(annotation, staging / name)
+        write_run(annotation, staging / RUN_NAME, {name: staging / name for name in WRITERS})
+        try:
+            check_folder(folder, [])
+            with _refusing(folder):
+                replace_together(staging, folder, [RUN_NAME, *WRITERS])
+        except MoleRankerError as error:
+            beside = staging.rename(folder / f"new_results_{staging.name[1:9]}")
+            cause = str(error).rpartition("; ")[0] or str(error).rstrip(".")
+            raise MoleRankerError(f"{cause}, so the results are in {beside} instead.") from error
 
 
 def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
@@ -65,6 +75,6 @@ def _refusing(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        name = Path(error.filename2 or error.filename or "").name
-        place = folder / name if name in WRITERS else folder
+        named = (Path(name) for name in (error.filename, error.filename2) if name)
+        place = next((path for path in named if path.parent == folder and path.name in WRITERS), folder)
         raise MoleRankerError(f"Cannot write to {place}: {error.strerror or error}.") from error

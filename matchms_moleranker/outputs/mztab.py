@@ -201,11 +201,11 @@ def _evidence(annotation: Annotation, hits: pd.DataFrame, counts: np.ndarray, ma
     }
 
 
-def _assay_cells(values: np.ndarray) -> pa.Array:
+def _assay_cells(values: np.ndarray) -> pa.ChunkedArray:
     """Each feature's abundances as one run of cells, made once for the two sections that hold them."""
     blocks = [values[rows] for rows in batches(*values.shape)]
     runs = [join_groups(_decimal(block.ravel()), np.full(len(block), block.shape[1]), "\t") for block in blocks]
-    return pa.chunked_array(runs, pa.string()).cast(pa.large_string()).combine_chunks()
+    return pa.chunked_array(runs, pa.string())
 
 
 def _study_variables(table: Abundances) -> Columns:
@@ -233,7 +233,12 @@ def _write_section(file: BinaryIO, header: str, prefix: str, columns: Columns, r
 
 
 def _take(column: pa.Array | str, rows: np.ndarray) -> pa.Array:
-    return pa.repeat(column, len(rows)) if isinstance(column, str) else column.take(rows).cast(pa.string())
+    """``rows`` must rise. Only their span is copied, since Arrow would join all chunks of a column to take from it."""
+    if isinstance(column, str):
+        return pa.repeat(column, len(rows))
+    if isinstance(column, pa.ChunkedArray):
+        return pa.concat_arrays(column[rows[0] : rows[-1] + 1].chunks).take(rows - rows[0])
+    return column.take(rows).cast(pa.string())
 
 
 def _text(column: pd.Series) -> pa.Array:

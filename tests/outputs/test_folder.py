@@ -1,9 +1,11 @@
 import errno
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -76,6 +78,37 @@ def test_a_full_disk_leaves_the_earlier_run_whole(annotation, earlier, monkeypat
     monkeypatch.setitem(WRITERS, "annotated.mgf", failing(errno.ENOSPC, "No space left on device"))
     with pytest.raises(MoleRankerError, match="No space left"):
         write_outputs(replace(annotation, edges=annotation.edges.head(1)), earlier)
+    assert contents(earlier) == before
+
+
+def test_ctrl_c_leaves_the_earlier_run_whole(annotation, earlier, monkeypatch):
+    before = contents(earlier)
+    monkeypatch.setitem(WRITERS, "annotated.mgf", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        write_outputs(replace(annotation, edges=annotation.edges.head(1)), earlier)
+    assert contents(earlier) == before
+
+
+@pytest.mark.parametrize("cause", ["was changed", "used by another process"])
+def test_a_table_edited_or_opened_during_the_run_costs_neither_run(annotation, earlier, monkeypatch, cause):
+    table, rename = earlier / "features.tsv", Path.rename
+
+    def as_on_windows(source, target):
+        if source == table:
+            raise PermissionError(errno.EACCES, cause, str(source), None, str(target))
+        return rename(source, target)
+
+    if cause == "was changed":
+        table.write_text("my notes")
+    else:
+        monkeypatch.setattr(Path, "rename", as_on_windows)
+    before = contents(earlier)
+    with pytest.raises(MoleRankerError, match=rf"features\.tsv.*{cause}.*results are in .*new_results"):
+        write_outputs(replace(annotation, edges=annotation.edges.head(1)), earlier)
+    (beside,) = earlier.glob("new_results_*")
+    check_folder(beside, [])
+    assert contents(beside).keys() == before.keys() and contents(beside)["edges.tsv"] != before["edges.tsv"]
+    shutil.rmtree(beside)
     assert contents(earlier) == before
 
 

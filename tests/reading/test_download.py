@@ -2,6 +2,7 @@ import hashlib
 import json
 import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -80,6 +81,29 @@ def test_damaged_downloads_leave_nothing(server, tmp_path):
         with pytest.raises(MoleRankerError, match="checksum"):
             download_database(name, url, tmp_path / "out")
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_an_edited_copy_is_not_replaced(server, tmp_path):
+    (mine := tmp_path / "PubChemLite_1.csv").write_bytes(CSV + b"4,0,CCO,mine\n")
+    with pytest.raises(MoleRankerError, match="would be lost"):
+        download_database("pubchemlite", publish_pubchemlite(server), tmp_path)
+    assert mine.read_bytes().endswith(b"mine\n")
+
+
+def test_runs_side_by_side_repair_one_cache(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MOLERANKER_CACHE", str(tmp_path / "cache"))
+    url = publish_pubchemlite(server)
+    download_database("pubchemlite", url).write_bytes(CSV[:20])
+    with ThreadPoolExecutor(4) as pool:
+        (path,) = set(pool.map(download_database, ["pubchemlite"] * 4, [url] * 4))
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [CSV]
+
+
+def test_an_unusable_cache_has_a_way_on(server, monkeypatch):
+    url = publish_pubchemlite(server)
+    monkeypatch.setenv("MOLERANKER_CACHE", str(server.folder / "content"))
+    with pytest.raises(MoleRankerError, match="set MOLERANKER_CACHE"):
+        download_database("pubchemlite", url)
 
 
 @pytest.mark.parametrize(
