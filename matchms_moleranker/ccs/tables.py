@@ -114,7 +114,7 @@ def texts(table: pd.DataFrame, *names: str) -> pd.Series:
 
 def positive_numbers(column: pd.Series) -> np.ndarray:
     """Numbers with a decimal point or comma; NaN for every other cell."""
-    cells = column.astype("string").str.replace(",", ".")
+    cells = column.astype("string").str.normalize("NFKC").str.replace(",", ".")
     values = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(values) & (values > 0), values, np.nan)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,7 @@ from matchms.similarity.base_similarity import BaseSimilarity
 from matchms_moleranker.ccs.spread import probability_within
 from matchms_moleranker.ccs.tables import Table, positive_numbers, predict_ccs
 from matchms_moleranker.models import Device
-
-Spectra = TypeVar("Spectra", Spectrum, SpectraCollection, None)
+from matchms_moleranker.plugin.filters import Spectra
 
 _ION_KEYS = ["smiles", "adduct", "ccs_method"]
 _MEASURED_KEYS = ["ccs", "collisional_cross_section", "collision_cross_section"]

@@ -2,18 +2,22 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading import layouts
 from matchms_moleranker.reading.headers import Record
 from matchms_moleranker.reading.numbers import parse_numbers
 from matchms_moleranker.reading.peaks import NO_PEAKS, PeakError, parse_peaks
-from matchms_moleranker.reading.tables import Row, Sheet, find_position, find_sheet
+from matchms_moleranker.reading.tables import Row, Rows, Sheet, find_position, find_sheet
 from matchms_moleranker.reading.text import MISSING, squash
 
+_BLOCK_CELLS = 200_000
 _DIGIT = re.compile(r"\d")
 _SUMMARIES = frozenset({"total", "totals", "sum", "mean", "average", "median"})
 _GROUP_ROWS = frozenset({"label", "class", "group", "type", "sampletype", "filetype", "role"})
@@ -47,17 +51,18 @@ def read_feature_table(path: Path) -> FeatureTable:
     header = ["rt from" if ranges and squash(name) == "rtmin" else name for name in sheet.header]
     id_at = _id_column(header, layout)
     layout.samples.pop(-1 if id_at is None else id_at, None)
-    rows = _feature_rows(sheet, layout, id_at)
-    cells = np.array(rows, dtype=object)
-
-    def column(*names: str) -> list[str]:
-        at = find_position(header, *names)
-        return [""] * len(rows) if at is None else cells[:, at].tolist()
-
-    described = [column(*layouts.MZS, "Mass"), column(*layouts.MINUTES, *layouts.SECONDS, *layouts.TIMES)]
-    text = np.column_stack([np.array([*described, column(*layouts.CCSS)], object).T, cells[:, list(layout.samples)]])
-    numbers = parse_numbers(text.ravel(), path).reshape(text.shape)
-    kept, notes = _sample_columns(path, layout, text[:, 3:], numbers[:, 3:])
+    described = (*layouts.MZS, "Mass"), (*layouts.MINUTES, *layouts.SECONDS, *layouts.TIMES), layouts.CCSS
+    (ids, adducts, isotopes), text = _read_columns(
+        _feature_rows(sheet, layout, id_at),
+        labels=[id_at, find_position(header, *layouts.ADDUCTS), find_position(header, "MS1 isotopic spectrum")],
+        numeric=[*(find_position(header, *names) for names in described), *layout.samples],
+    )
+    numbers = parse_numbers(text, path).reshape(len(ids), -1)
+    if np.isnan(numbers[:, 0]).all() and _DIGIT.search(cell := text[0].as_py()):
+        raise MoleRankerError(f"{path} has {cell!r} in its m/z column; check that each name stands above its column.")
+    kept, notes = _sample_columns(path, layout, text, numbers)
+    del text
+    notes += sheet.notes
     samples = np.array(list(layout.samples), int)[kept].tolist()
     weighed = range(len(header)) if layout.name in ("plain", "XCMS") else layout.samples
     if left := [sheet.header[at] for at in weighed if sheet.header[at] and at != id_at and at not in samples]:
@@ -68,20 +73,36 @@ def read_feature_table(path: Path) -> FeatureTable:
     return FeatureTable(
         path,
         layout.name,
-        ids=[str(at + 1) for at in range(len(rows))] if id_at is None else cells[:, id_at].tolist(),
+        ids=[str(at + 1) for at in range(len(ids))] if id_at is None else ids,
         has_ids=id_at is not None or layout.numbered,
-        mz=numbers[:, 0],
+        mz=numbers[:, 0].copy(),
         may_be_neutral=find_position(header, *layouts.MZS) is None,
-        time=numbers[:, 1],
+        time=numbers[:, 1].copy(),
         seconds_per_unit=unit,
         ccs=np.where(numbers[:, 2] > 0, numbers[:, 2], np.nan),
-        adducts=column(*layouts.ADDUCTS),
-        isotopes=column("MS1 isotopic spectrum"),
+        adducts=adducts,
+        isotopes=isotopes,
         samples=[layout.samples[at] for at in samples],
         types=[layout.types.get(at, "") for at in samples],
-        values=numbers[:, 3:][:, kept].astype(np.float32),
+        values=numbers[:, 3:].astype(np.float32)[:, kept],
         notes=notes,
     )
+
+
+def _read_columns(
+    rows: Rows, labels: list[int | None], numeric: list[int | None]
+) -> tuple[list[list[str]], pa.ChunkedArray]:
+    """Each column of ``labels``, and the ``numeric`` cells row by row; a column that is None has empty cells.
+
+    Arrow holds a cell in a sixth of the memory that Python needs, so rows pass through in blocks.
+    """
+    wanted = [-1 if at is None else at for at in (*labels, *numeric)]
+    words, blocks = [], []
+    while block := [[*row, ""] for _, row in islice(rows, 1 + _BLOCK_CELLS // len(wanted))]:
+        cells = np.array(block, object)[:, wanted]
+        words.append(cells[:, : len(labels)].copy())
+        blocks.append(pa.array(cells[:, len(labels) :].ravel(), pa.string()))
+    return np.concatenate(words).T.tolist(), pa.chunked_array(blocks)
 
 
 def _find_sheet(path: Path) -> Sheet:
@@ -116,9 +137,9 @@ def _id_column(header: Row, layout: layouts.Layout) -> int | None:
     return 0 if measured is None and not (layout.certain and 0 in layout.samples) else None
 
 
-def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> list[Row]:
+def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> Rows:
     """The rows that describe features, each once: not totals, remarks, units or a row of sample classes."""
-    rows: dict[str, tuple[int, Row]] = {}
+    rows: dict[str, tuple[int, int]] = {}
     for number, row in sheet.cells():
         name = str(number) if id_at is None else row[id_at]
         first = next(filter(None, row))
@@ -130,29 +151,34 @@ def _feature_rows(sheet: Sheet, layout: layouts.Layout, id_at: int | None) -> li
             continue
         if not name:
             raise MoleRankerError(f"Line {number} of {sheet.path} has no feature id.")
-        earlier, same = rows.setdefault(name, (number, row))
-        if same != row:
+        content = hash(tuple(row))
+        earlier, same = rows.setdefault(name, (number, content))
+        if earlier == number:
+            yield number, row
+        elif same != content:
             raise MoleRankerError(f"{sheet.path} has the feature id {name!r} twice, on lines {earlier} and {number}.")
     if not rows:
         raise MoleRankerError(f"{sheet.path} has a header but no rows.")
-    return [row for _, row in rows.values()]
 
 
 def _sample_columns(
-    path: Path, layout: layouts.Layout, text: np.ndarray, values: np.ndarray
+    path: Path, layout: layouts.Layout, text: pa.ChunkedArray, numbers: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """Which of the layout's columns hold abundances, and what the user should know about their cells."""
-    blank = np.isnan(values)
+    blank = np.isnan(numbers)
     odd = np.zeros_like(blank)
-    odd[blank] = [cell.lower() not in MISSING for cell in text[blank]]
+    odd[blank] = ~pc.is_in(pc.utf8_lower(text.filter(blank.ravel())), pa.array(list(MISSING))).to_numpy()
+    values, blank, odd = numbers[:, 3:], blank[:, 3:], odd[:, 3:]
     kept = (odd.sum(axis=0) <= (~blank).sum(axis=0)) | layout.certain
     if layout.group_counts:
         kept &= ~_group_counts(values)
     if not kept.any() or blank[:, kept].all():
         raise MoleRankerError(f"{path} has no column of sample abundances.")
     notes = []
-    if len(cells := text[:, kept][odd[:, kept]]):
-        notes.append(f"Abundances that are not numbers count as missing: {len(cells)}, such as {cells[0]!r}.")
+    if count := (odd := odd & kept).sum():
+        row, column = divmod(int(odd.argmax()), len(kept))
+        example = text[row * numbers.shape[1] + 3 + column].as_py()
+        notes.append(f"Abundances that are not numbers count as missing: {count}, such as {example!r}.")
     return kept, notes
 
 
@@ -177,7 +203,7 @@ def msdial_records(path: Path) -> list[Record]:
               "ms2": ("MS/MS spectrum",)}  # fmt: skip
     columns = {key: at for key, names in fields.items() if (at := find_position(sheet.header, *names)) is not None}
     records = []
-    for number, row in sheet.cells():
+    for number, row in _feature_rows(sheet, layouts.Layout("MS-DIAL", {}), columns["feature_id"]):
         records.append(record := Record({key: row[at] for key, at in columns.items()}, f"line {number}"))
         try:
             record.peaks = cell_peaks(record.header.pop("ms2"), number)

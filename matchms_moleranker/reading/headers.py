@@ -9,12 +9,17 @@ import numpy as np
 
 from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.numbers import LARGEST
 from matchms_moleranker.reading.peaks import NO_PEAKS
 from matchms_moleranker.reading.text import MISSING, squash
 from matchms_moleranker.study import Feature
 
+MOST_PEAKS = 100_000
+HEAVIEST_ION = 20_000
+"""Dalton: the precursor's m/z times its charge."""
+
 _NUMBER = re.compile(r"[\[(\"' ]*(\d{1,3},\d{3}\.\d+|\d*[.,]?\d+(?:[eE][+-]?\d+)?)(?=[\s,;/-]|\D*$)")
-_CHARGE = re.compile(r"([+-]?)\s*(\d*)(?:\.0*)?\s*([+-]?)")
+_CHARGE = re.compile(r"([+-]?)\s*(\d{0,3})(?:\.0*)?\s*([+-]?)")
 _ID_IN_TEXT = re.compile(r"(?:PEAKID|\|ID)=([^|\s;]+)|(?:^|\()(\d+[.,]\d+_\d+[.,]\d+(?:m/z|n))\)?$")
 _QUOTED_FIELD = re.compile(r'"(?:computed )?(SMILES|InChI)=([^"]+)"', re.IGNORECASE)
 _PARENT = re.compile(r"\bParent=(\S+)")
@@ -53,7 +58,7 @@ class Header:
     def number(self, *keys: str) -> float:
         """The first of these fields that starts with a positive number."""
         for key in keys:
-            if key in self.fields and 0 < (value := _leading_number(self.fields[key])) < math.inf:
+            if key in self.fields and (value := _leading_number(self.fields[key])) > 0:
                 return value
         return math.nan
 
@@ -106,7 +111,8 @@ class Header:
 
 def _leading_number(text: str) -> float:
     found = _NUMBER.match(text)
-    return float(found[1].replace(",", "" if "." in found[1] else ".")) if found else math.nan
+    value = float(found[1].replace(",", "" if "." in found[1] else ".")) if found else math.nan
+    return value if value < LARGEST else math.nan
 
 
 def record_ids(records: list[Record]) -> list[str]:
@@ -187,6 +193,18 @@ def _feature(record: Record, header: Header, name: str, polarity: int) -> Featur
         feature.fault, feature.detail = "no_precursor", f"the spectrum at {record.place} has no precursor m/z"
     elif text and not adduct and "?" not in text:  # SIRIUS writes [M + ?]+ for an ion that is not known yet.
         feature.fault, feature.detail = "unknown_adduct", f"the spectrum at {record.place} has the adduct {text!r}"
+    return within_limits(feature, record.place)
+
+
+def within_limits(feature: Feature, place: str) -> Feature:
+    """Give a feature that is past a limit its fault. Too many peaks are dropped, so that no later step meets them."""
+    mass = feature.precursor_mz * max(feature.charge, 1)
+    if len(feature.peaks) > MOST_PEAKS:
+        feature.detail = f"the spectrum at {place} has {len(feature.peaks):,} peaks; the limit is {MOST_PEAKS:,}"
+        feature.fault, feature.peaks = "too_many_peaks", NO_PEAKS
+    elif mass > HEAVIEST_ION and not feature.fault:
+        feature.fault = "too_heavy"
+        feature.detail = f"the precursor at {place} weighs {mass:,.6g} Da; the limit is {HEAVIEST_ION:,}"
     return feature
 
 

@@ -184,7 +184,7 @@ def _nearest(features: list[Feature], table: FeatureTable) -> np.ndarray:
 def _seconds_per_unit(features: list[Feature], table: FeatureTable, rows: np.ndarray) -> float:
     """The unit in which the table's times agree with the spectra's; else the stated one; else the likely one."""
     ratios = [
-        feature.retention_time / table.time[row]
+        feature.retention_time / float(table.time[row])
         for feature, row in zip(features, rows, strict=True)
         if row >= 0 and table.time[row] > 0 and feature.retention_time > 0
     ]

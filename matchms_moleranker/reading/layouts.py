@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import takewhile, tee
 from pathlib import PureWindowsPath
 
 from matchms_moleranker.reading.tables import Row, Sheet, find_position
@@ -105,8 +106,9 @@ def _progenesis(sheet: Sheet) -> Layout | None:
 def _openms(sheet: Sheet) -> Layout | None:
     if find_position(sheet.header, "mz_cf") is None:
         return None
-    rows = list(sheet.body)
-    files = {row[1]: row[2] for row in sheet.above + [row for _, row in rows] if row[:1] == ["MAP"] and row[2:]}
+    start, rows = tee(sheet.body)
+    preamble = takewhile(lambda row: row[:1] != ["CONSENSUS"], (row for _, row in start))
+    files = {row[1]: row[2] for row in (*sheet.above, *preamble) if row[:1] == ["MAP"] and row[2:]}
     sheet.body = ((number, row) for number, row in rows if row[:1] == ["CONSENSUS"])
     found = (re.fullmatch(r"intensity_(\d+)", column) for column in sheet.header)
     names = {at: files.get(match[1]) or match[0] for at, match in enumerate(found) if match}

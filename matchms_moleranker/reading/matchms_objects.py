@@ -52,20 +52,20 @@ def _spectrum_record(spectrum: Spectrum | None, position: int | str) -> Record:
 
 def _record(metadata: Mapping[str, Any], peaks: Any, position: int | str) -> Record:
     header = {str(key).lower(): text for key, value in metadata.items() if (text := as_text(value)) not in ("", "<NA>")}
-    if header.get("charge", "0").isdecimal() and int(header.get("charge", "0")):
+    if header.get("charge", "0").isdecimal() and header.get("charge", "0").strip("0"):
         header["charge"] += "+"  # matchms holds "1+" as 1.
     record = Record(header, f"position {position}")
     try:
         rows = np.array(json.loads(peaks) if isinstance(peaks, str) else peaks, float)
         record.peaks = clean_peaks(rows.reshape(len(rows), 2))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         record.damage = f"the peaks at position {position} are not pairs of m/z and intensity"
     return record
 
 
 def json_records(path: Path) -> list[Record]:
     """matchms's and GNPS's JSON: a list of metadata objects, each with ``peaks_json``."""
-    with reading(path, json.JSONDecodeError):
+    with reading(path, ValueError, RecursionError):
         content = json.loads(read_text(path))
     entries = content if isinstance(content, list) else [content]
     if entries and not any(isinstance(entry, dict) and "peaks_json" in entry for entry in entries):
@@ -78,7 +78,8 @@ def parquet_records(path: Path) -> list[Record]:
     """One row for each spectrum, with list columns for m/z and intensity."""
     with reading(path, pa.ArrowException):
         table = pq.read_table(pa.BufferReader(read_bytes(path)))
-    lists = [field.name for field in table.schema if pa.types.is_nested(field.type)]
+        table.validate(full=True)
+        lists = [field.name for field in table.schema if pa.types.is_nested(field.type)]
     mz = find_position(lists, *_MZ_COLUMNS)
     intensity = find_position(lists, *_INTENSITY_COLUMNS)
     if mz is None or intensity is None:

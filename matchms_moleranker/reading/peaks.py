@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from matchms_moleranker.reading.numbers import LARGEST
+
 NO_PEAKS = np.empty((0, 2))
 MERGE_DALTON, MERGE_PPM = 0.005, 15.0
 
@@ -49,9 +51,9 @@ def _parse_line(line: str, several: bool) -> list[float]:
 
 
 def clean_peaks(peaks: np.ndarray) -> np.ndarray:
-    """The rows that are finite and positive, by rising m/z."""
-    if len(peaks) and not (peaks.min() > 0 and peaks.max() < np.inf):
-        peaks = peaks[((peaks > 0) & np.isfinite(peaks)).all(axis=1)]
+    """The rows that are positive and of a size that an instrument can give, by rising m/z."""
+    if len(peaks) and not (peaks.min() > 1 / LARGEST and peaks.max() < LARGEST):
+        peaks = peaks[((peaks > 1 / LARGEST) & (peaks < LARGEST)).all(axis=1)]
     return peaks[peaks[:, 0].argsort(kind="stable")]
 
 

@@ -25,6 +25,7 @@ LONGEST_GAP = 20.0
 ISOTOPE_WINDOW = (-0.5, 4.5)
 """The part of the MS1 scan that is kept, in dalton from the precursor."""
 
+_MZ_BIN = 0.5  # wider than any tolerance; a scan is compared only with the precursors of its own and the next bin
 _SCAN_NUMBER = re.compile(r"(?:controllerType=0 controllerNumber=1 )?scan(?:Id)?=(\d+)")
 
 
@@ -55,7 +56,7 @@ def run_records(path: Path, merge: bool = True) -> list[Record]:
     scans: list[_Scan] = []
     surveys: dict[str, np.ndarray] = {}
     opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, LxmlError, PyteomicsError, KeyError, ValueError), opener(path, "rb") as file:
+    with reading(path, LxmlError, PyteomicsError, LookupError, TypeError, ValueError), opener(path, "rb") as file:
         for scan in _mzml_scans(file) if suffix(path) == ".mzml" else _mzxml_scans(file):
             if scan.level == 1:
                 surveys[scan.polarity] = scan.peaks
@@ -130,10 +131,13 @@ def _centroids(profile: np.ndarray) -> np.ndarray:
 def _repeats(scans: list[_Scan]) -> list[list[_Scan]]:
     """Each scan joins the nearest precursor of its polarity that was last seen a short time ago."""
     groups: list[list[_Scan]] = []
-    recent: list[list[_Scan]] = []
+    by_mz: dict[float, list[list[_Scan]]] = defaultdict(list)
     for scan in scans:
-        recent = [group for group in recent if abs(scan.seconds - group[-1].seconds) <= LONGEST_GAP]
-        tolerance = merge_tolerance(scan.precursor)
+        tolerance = float(merge_tolerance(scan.precursor))
+        recent: list[list[_Scan]] = []
+        for key in {(scan.precursor + shift) // _MZ_BIN for shift in (-tolerance, 0, tolerance)}:
+            by_mz[key] = [group for group in by_mz[key] if abs(scan.seconds - group[-1].seconds) <= LONGEST_GAP]
+            recent += by_mz[key]
         near = [
             (gap, at)
             for at, group in enumerate(recent)
@@ -143,7 +147,7 @@ def _repeats(scans: list[_Scan]) -> list[list[_Scan]]:
             recent[min(near)[1]].append(scan)
         else:
             groups.append([scan])
-            recent.append(groups[-1])
+            by_mz[scan.precursor // _MZ_BIN].append(groups[-1])
     return groups
 
 

@@ -1,6 +1,7 @@
 """Which samples are blanks and pools."""
 
 import re
+import unicodedata
 from pathlib import Path, PureWindowsPath
 
 from matchms_moleranker.errors import MoleRankerError
@@ -38,8 +39,8 @@ def assign_roles(samples: list[str], types: list[str], sheet: Path | None) -> tu
 
 
 def _key(name: str) -> str:
-    """A sample's name without folder, file ending and case."""
-    return _ENDING.sub("", PureWindowsPath(name).name.casefold(), count=1)
+    """A sample's name without folder, file ending and case. macOS spells accents in its own way."""
+    return _ENDING.sub("", PureWindowsPath(unicodedata.normalize("NFC", name)).name.casefold(), count=1)
 
 
 def _read_sheet(path: Path, keys: set[str]) -> dict[str, str]:

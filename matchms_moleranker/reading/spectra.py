@@ -9,7 +9,7 @@ from pathlib import Path
 from matchms_moleranker.chemistry.adducts import parse_adduct
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.feature_tables import msdial_records
-from matchms_moleranker.reading.headers import Header, Record, name_compound, record_ids, to_features
+from matchms_moleranker.reading.headers import Header, Record, name_compound, record_ids, to_features, within_limits
 from matchms_moleranker.reading.matchms_objects import json_records, parquet_records
 from matchms_moleranker.reading.peaks import merge_peaks
 from matchms_moleranker.reading.tables import WORKBOOKS
@@ -20,6 +20,8 @@ from matchms_moleranker.study import Feature
 SAME_PRECURSOR = 0.05
 """Dalton. Scans of one feature differ by this much where the file gives the isolated m/z."""
 
+_SPOILING = ("corrupt_spectrum", "unknown_adduct", "too_many_peaks")
+"""Faults of one scan that make the whole feature unusable."""
 _GAS_CHROMATOGRAPHY = re.compile(r"\b(GC|EI)\b")
 
 
@@ -118,13 +120,13 @@ def _merge(path: Path, group: list[tuple[Feature, str]]) -> Feature:
     for name in ("adduct", "polarity", "charge"):
         stating = sorted([best, *parts], key=lambda part: not part.adduct)
         setattr(merged, name, next((value for part in stating if (value := getattr(part, name))), getattr(best, name)))
-    if broken := next((part for part in parts if part.fault in ("corrupt_spectrum", "unknown_adduct")), None):
+    if broken := next((part for part in parts if part.fault in _SPOILING), None):
         merged.fault, merged.detail = broken.fault, broken.detail
     elif merged.fault == "no_ms2" and len(merged.peaks):
         merged.fault = merged.detail = ""
         if math.isnan(merged.precursor_mz):
             merged.fault, merged.detail = "no_precursor", f"the spectrum at {first_place} has no precursor m/z"
-    return merged
+    return within_limits(merged, first_place)
 
 
 def _one_molecule(parts: list[Feature]) -> bool:

@@ -2,8 +2,9 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -29,11 +30,16 @@ class Sheet:
     above: list[Row]
     header: Row
     body: Rows
+    notes: list[str] = field(default_factory=list)
+    """What ``cells`` noticed, once it has run to its end."""
 
     def cells(self) -> Rows:
         """The rows below the header, as wide as it is, without empty rows and repeats of the header."""
-        width = len(self.header)
+        width, lengths, last = len(self.header), Counter[int](), (0, 0)
         for number, row in self.body:
+            if len(row) > 1 and any(row):
+                last = number, len(row)
+                lengths[len(row)] += 1
             if any(row[width:]):
                 raise MoleRankerError(
                     f"Line {number} of {self.path} has more cells than the header has names; name every column, "
@@ -42,6 +48,10 @@ class Sheet:
             row = row[:width] + [""] * (width - len(row))
             if any(row) and row != self.header and row[0] != "```":
                 yield number, row
+        if last[1] < width and len(lengths) == 2 and lengths[last[1]] == 1 and last[1] == min(lengths):
+            self.notes.append(
+                f"Line {last[0]} of {self.path.name} has fewer cells than the others; is the file cut off?"
+            )
 
     def frame(self, keep: Callable[[str], bool] | None = None) -> pd.DataFrame:
         """All cells as text; unnamed empty columns are dropped, and a repeated name gets ``.1``, ``.2``, ..."""
@@ -75,7 +85,8 @@ def find_sheet(path: Path, is_header: Callable[[Row], bool], depth: int | None =
     _, above, header, rows = max(found, key=lambda reading: reading[0])
     start = len(above) + 1
     first = [row for _, row in islice(rows(False), start, start + 20) if any(row)]
-    if len(first) > 1 and header[0] and all(len(row) == len(header) + 1 for row in first) and first[0][-1]:
+    named = max((at + 1 for at, name in enumerate(header) if name), default=0)
+    if len(first) > 1 and header[0] and all(len(row) == len(header) + 1 for row in first) and first[0][named]:
         header = ["", *header] if _are_row_names([row[0] for row in first]) else header
     return Sheet(path, above, header, islice(rows(True), start, None))
 

@@ -15,6 +15,7 @@ from charset_normalizer import from_bytes
 from matchms_moleranker.errors import MoleRankerError
 
 MISSING = frozenset({"", "-", "?", "na", "n/a", "n.a.", "#n/a", "nan", "<na>", "null", "none", "unknown", "nd", "n.d."})
+_BLOCK_CHARACTERS = 1 << 16
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 """In order of preference: SMILES and peak lists are in no language that a guess could go by."""
 
@@ -27,7 +28,7 @@ def suffix(path: Path) -> str:
 @contextmanager
 def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
     """Turn the system's errors, and a parser's ``faults``, into a sentence that names the file."""
-    faults += (OSError, EOFError, zlib.error, zipfile.BadZipFile)
+    faults += (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile)
     try:
         yield
     except FileNotFoundError:
@@ -43,7 +44,7 @@ def read_bytes(path: Path) -> bytes:
             return gzip.decompress(path.read_bytes())
         if path.suffix.lower() != ".zip":
             return path.read_bytes()
-        with zipfile.ZipFile(path) as archive:
+        with reading(path, RuntimeError), zipfile.ZipFile(path) as archive:  # a password, or Windows's Deflate64
             names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
             if len(names) != 1:
                 raise MoleRankerError(f"{path} holds {len(names)} files; unpack it and name the one to read.")
@@ -58,6 +59,15 @@ def read_text(path: Path) -> str:
     if match is None or "\0" in text[:4096]:
         raise MoleRankerError(f"{path} is not a text file; export it in one of the formats in docs/inputs.md.")
     return text.replace("\ufeff", "")
+
+
+def lines(text: str) -> Iterator[str]:
+    """The text's lines, split a block at a time, since a list of them all takes several times the text's memory."""
+    start = 0
+    while (end := text.find("\n", start + _BLOCK_CHARACTERS)) >= 0:
+        yield from text[start:end].split("\n")
+        start = end + 1
+    yield from text[start:].split("\n")
 
 
 @lru_cache(maxsize=4096)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from matchms_moleranker.reading.headers import Record
 from matchms_moleranker.reading.peaks import PeakError, merge_peaks, parse_peaks
-from matchms_moleranker.reading.text import squash
+from matchms_moleranker.reading.text import lines, squash
 
 Lines = dict[int, str]
 
@@ -23,15 +23,24 @@ class _Entry:
         self.record = Record(place=f"line {number}")
         self.header = self.record.header
         self.scans: list[tuple[bool, Lines, int]] = []
+        self.has_scans = False
 
     def scan(self, ms1: bool = False, stated: int = 0) -> Lines:
         """Begin a peak list, and return the place for its lines."""
         self.scans.append((ms1, {}, stated))
+        self.has_scans = True
         return self.scans[-1][1]
 
+    def cut_off(self) -> None:
+        self.record.damage = f"the spectrum at {self.record.place} is cut off before its last peak"
+
     def finish(self) -> Record:
+        """Turn the lines into peaks, which take far less memory."""
+        pending, self.scans = self.scans, []
+        if not pending:
+            return self.record
         try:
-            scans = [(ms1, parse_peaks(lines, stated > len(lines))) for ms1, lines, stated in self.scans]
+            scans = [(ms1, parse_peaks(texts, stated > len(texts))) for ms1, texts, stated in pending]
         except PeakError as error:
             self.record.damage = self.record.damage or str(error)
             return self.record
@@ -40,11 +49,18 @@ class _Entry:
         return self.record
 
 
+def _begin(entries: list[_Entry], number: int) -> _Entry:
+    if entries:
+        entries[-1].finish()
+    entries.append(_Entry(number))
+    return entries[-1]
+
+
 def parse_mgf(text: str) -> list[Record]:
     entries: list[_Entry] = []
     defaults: dict[str, str] = {}
     header, peaks, inside = defaults, Lines(), False
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines(text)), 1):
         if not line or line[0] in "#;!/":
             continue
         if inside and line[0] in _PEAK_START and ("=" not in line or not _FIELD.match(line)):
@@ -52,12 +68,11 @@ def parse_mgf(text: str) -> list[Record]:
             continue
         key, equals, value = line.partition("=")
         word = squash(key)
-        if word == "endions":
-            inside = False
-            if entries:
-                entries[-1].record.damage = ""
-        elif word == "beginions" or (entries and not inside and word in ("pepmass", "featureid")):
-            entries.append(entry := _Entry(number))
+        if word in ("endions", "endionsbeginions") and inside:  # Files that were joined may lack a line break.
+            inside, entries[-1].record.damage = False, ""
+        unmarked = word in ("pepmass", "featureid") and (not inside or (peaks and key.strip().lower() in header))
+        if word.endswith("beginions") or unmarked:
+            entry = _begin(entries, number)
             entry.record.damage = f"the spectrum at line {number} is cut off before END IONS"
             entry.header.update({key: defaults[key] for key in ("charge", "ionmode") if key in defaults})
             header, peaks, inside = entry.header, entry.scan(), True
@@ -75,7 +90,7 @@ def parse_msp(text: str) -> list[Record]:
     entries: list[_Entry] = []
     peaks: Lines | None = None
     ms1 = gap = False
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines(text)), 1):
         if not line or line[0] == "#":
             gap = gap or not line
             continue
@@ -90,8 +105,8 @@ def parse_msp(text: str) -> list[Record]:
             if peaks is not None and not gap:
                 peaks[number] = line
             continue
-        if not entries or _begins_record(entries[-1], key, after_peaks=peaks is not None, after_gap=gap):
-            entries.append(_Entry(number))
+        if not entries or _begins_record(entries[-1], key, value, after_peaks=peaks is not None, after_gap=gap):
+            _begin(entries, number)
             ms1 = False
         peaks, gap = None, False
         if word == "mstype":
@@ -101,15 +116,17 @@ def parse_msp(text: str) -> list[Record]:
         else:
             entries[-1].header.setdefault(key, value)
     if entries and entries[-1].scans:
-        _, lines, stated = entries[-1].scans[-1]
-        if stated > len(lines) and all(len(re.split(r"[\s;]+", line)) < 4 for line in lines.values()):
-            entries[-1].record.damage = f"the spectrum at {entries[-1].record.place} is cut off before its last peak"
-    return [entry.finish() for entry in entries if entry.scans or len(entry.header) > 1]
+        _, texts, stated = entries[-1].scans[-1]
+        if stated > len(texts) and all(len(re.split(r"[\s;]+", line)) < 4 for line in texts.values()):
+            entries[-1].cut_off()
+    return [entry.finish() for entry in entries if entry.has_scans or len(entry.header) > 1]
 
 
-def _begins_record(entry: _Entry, key: str, after_peaks: bool, after_gap: bool) -> bool:
-    if squash(key) in ("mstype", "numpeaks"):
-        return False
+def _begins_record(entry: _Entry, key: str, value: str, after_peaks: bool, after_gap: bool) -> bool:
+    if squash(key) == "mstype":
+        return after_gap and value.upper() == "MS1" and any(ms1 for ms1, _, _ in entry.scans)
+    if squash(key) == "numpeaks":
+        return after_gap and after_peaks
     if after_peaks:
         return after_gap or key == "name" or key in entry.header
     return key in entry.header and (key == "name" or (after_gap and key == next(iter(entry.header))))
@@ -118,12 +135,14 @@ def _begins_record(entry: _Entry, key: str, after_peaks: bool, after_gap: bool) 
 def parse_sirius(text: str) -> list[Record]:
     entries: list[_Entry] = []
     peaks: Lines = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines(text)), 1):
         if line[:1] == ">":
             key, value = [*line[1:].split(None, 1), "", ""][:2]
             key = key.lower()
-            if key == "compound":
-                entries.append(_Entry(number))
+            if key == "compound" or (
+                key == "parentmass" and entries and "precursor_mz" in entries[-1].header and entries[-1].has_scans
+            ):
+                _begin(entries, number)
             if not entries:
                 continue
             if key.startswith(("ms1", "ms2", "collision")):
@@ -140,10 +159,10 @@ def parse_sirius(text: str) -> list[Record]:
 def parse_massbank(text: str) -> list[Record]:
     entries: list[_Entry] = []
     peaks: Lines = {}
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+    for number, line in enumerate(map(str.strip, lines(text)), 1):
         tag, colon, value = line.partition(": ")
-        if tag == "ACCESSION":
-            entries.append(_Entry(number))
+        if tag == "ACCESSION" or (colon and "$" in tag and (not entries or entries[-1].has_scans)):  # Peaks come last.
+            _begin(entries, number)
         if colon and entries:
             peaks = entries[-1].scan() if tag == "PK$PEAK" else {}
             if tag in _MASSBANK_GROUPS:
@@ -151,8 +170,17 @@ def parse_massbank(text: str) -> list[Record]:
             if tag == "RETENTION_TIME":
                 tag = "rt"
             entries[-1].header.setdefault(tag.rpartition("$")[2].lower(), value.strip())
-        elif line not in ("", "//"):
+        elif line == "//":
+            peaks = {}
+        elif line:
             peaks[number] = line
+    if (
+        entries
+        and peaks
+        and (stated := entries[-1].header.get("num_peak", "")).isdecimal()
+        and int(stated) > len(peaks)
+    ):
+        entries[-1].cut_off()
     return [entry.finish() for entry in entries]
 
 
