@@ -48,16 +48,14 @@ def train_ccs(
     ] = None,
     epochs: Annotated[int | None, typer.Option(min=1, show_default="as shipped; fewer when resuming")] = None,
     members: Annotated[int | None, typer.Option(min=1, help="Networks to average.", show_default="as shipped")] = None,
-    seed: int = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the split and all other random draws.")] = 0,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")] = "auto",
 ) -> None:
     """Train the CCS network and its confidence model on measured values."""
     from matchms_moleranker.training.ccs.train import train_ccs_model
 
     report = train_ccs_model(
         table, out, resume=resume, models=models, exclude=exclude or (), epochs=epochs, members=members, seed=seed,
-        progress=True,
+        device=device, progress=True,
     )  # fmt: skip
-    typer.echo(
-        f"Trained on {report.trained:,} of {report.rows:,} rows. Median error on {report.validated:,} held-out ions: "
-        f"{report.median_error:.2%}.\nUse it with: --models {out}"
-    )
+    typer.echo(f"{report}\n\nThe model and this report are in {out}; use it with --models.")

@@ -1,8 +1,8 @@
-"""``moleranker train``."""
+"""``moleranker train`` and ``moleranker export``."""
 
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -22,20 +22,43 @@ def train() -> None:
 
 @app.command()
 def ranker(
-    spectra: Annotated[Path, Argument(help="A Parquet file of labelled spectra with train and val splits.")],
-    structures: Annotated[list[Path], Option(help="Decoys, repeatable; the first is also the studies' database.")],
-    out: Annotated[Path, Option(help="The folder to write; training resumes from the models in it.")],
+    spectra: Annotated[Path, Argument(help="An MGF, MSP or Parquet file whose spectra have a SMILES or InChI.")],
+    out: Annotated[Path, Option(help="The folder to write; training goes on from the models in it.")],
+    structures: Annotated[
+        list[Path] | None,
+        Option(help="Decoys, repeatable; the first is also the studies' database.", show_default="embedded"),
+    ] = None,
     study: Annotated[list[Path] | None, Option(help="A folder with a labelled study; repeatable.")] = None,
-    parts: Annotated[str, Option(help="What to train, in this order.")] = "fragmenter,encoder,graph,fusion",
+    parts: Annotated[
+        str,
+        Option(
+            help="Some of fragmenter,encoder,graph,fusion, in this order.",
+            show_default="the first two; all with --from-scratch or --study",
+        ),
+    ] = "",
     from_scratch: Annotated[bool, Option(help="Start from random weights, not from trained ones.")] = False,
-    effort: Annotated[float, Option(min=0, help="Scales the length of training; 1 is as shipped.")] = 1.0,
-    seed: int = 0,
+    effort: Annotated[float, Option(min=0, help="Scales the length of training.")] = 1.0,
+    seed: Annotated[int, Option(min=0, help="Fixes the split and all other random draws.")] = 0,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
     workers: Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")] = None,
-) -> None:  # fmt: skip
-    """Train the models that rank candidates."""
+) -> None:
+    """Fine-tune the models that rank candidates, or train them afresh, and compare them with the shipped ones."""
     from matchms_moleranker.training.ranker.train import Trainer
 
-    Trainer(spectra, structures, study or [], out, from_scratch, effort, seed, workers, typer.echo).train(parts)
+    trainer = Trainer(
+        spectra, structures or [], study or [], out, from_scratch, effort, seed, workers, typer.echo, device
+    )
+    typer.echo(f"\n{trainer.train(parts)}\n\nThe models and this report are in {out}; use them with --models.")
 
 
 app.command("ccs")(train_ccs)
+
+
+def export(
+    out: Annotated[Path, Option(help="The new folder to write; use it with --models.")],
+    trained: Annotated[list[Path] | None, Argument(help="Folders that `moleranker train` wrote.")] = None,
+) -> None:
+    """Write a complete, verified model folder: your trained models, and the shipped ones for the rest."""
+    from matchms_moleranker.training.model_folder import export_models
+
+    typer.echo("\n".join([*export_models(trained or [], out), f"Use them with: --models {out}"]))

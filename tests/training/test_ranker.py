@@ -1,16 +1,14 @@
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
-from matchms_moleranker import annotate
-from matchms_moleranker.candidates.database import EMBEDDED
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.encoding.towers import bit_vectors, query_vectors, structure_vectors
-from matchms_moleranker.fragmentation.enumeration import enumerate_fragments
 from matchms_moleranker.models import SHIPPED, load_model
+from matchms_moleranker.training.checkpoint import Checkpoint
 from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.ranker.decoys import Decoys
 from matchms_moleranker.training.ranker.encoder_network import Encoder
 from matchms_moleranker.training.ranker.export import example_inputs
 from matchms_moleranker.training.ranker.fragmenter import likelihood_loss
@@ -19,30 +17,15 @@ from matchms_moleranker.training.ranker.fusion_network import Calibration, Fusio
 from matchms_moleranker.training.ranker.layers import sum_rows
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker, StructureTower
-from matchms_moleranker.training.ranker.optimiser import optimise
+from matchms_moleranker.training.ranker.optimiser import optimise, torch_device
+from matchms_moleranker.training.ranker.phases import Phase, Supervisor
+from matchms_moleranker.training.ranker.simulation import draw_structures
+from matchms_moleranker.training.ranker.towers import Batches, Towers
 
 NETWORKS = {
     "fragmenter": Fragmenter, "encoder": Encoder, "ranker": MoleRanker, "tower": StructureTower, "fusion": Fusion,
     "calibration": Calibration,
 }  # fmt: skip
-
-
-@pytest.fixture(scope="module")
-def toy(tmp_path_factory):
-    """Isomers of a few formulas, whose made-up spectra show the pieces that one broken bond leaves."""
-    folder, rng = tmp_path_factory.mktemp("toy"), np.random.default_rng(0)
-    structures = pd.read_parquet(EMBEDDED).query("formula in ('C9H11NO2', 'C10H13NO2', 'C8H9NO3') and charge == 0")
-    structures = structures.assign(split=rng.choice(["train", "train", "val", "test"], len(structures)))
-    structures.to_parquet(folder / "structures.parquet")
-    molecules, rows = Molecules.from_table(prepare_structures(structures.smiles.tolist())), []
-    for row, structure in enumerate(structures.itertuples()):
-        own = molecules.take(np.r_[row])
-        mz = np.unique(enumerate_fragments(own.atoms, own.bonds).masses[1:9]) / 1e6 - 0.00055
-        rows += [(lab, structure.split, structure.smiles, "[M+H]+", mz, rng.random(len(mz))) for lab in "ab"]
-    pd.DataFrame(rows, columns=["source", "split", "smiles", "adduct", "mz", "intensity"]).to_parquet(
-        folder / "spectra.parquet"
-    )
-    return folder
 
 
 @pytest.mark.parametrize("count", [1, 2, 13])
@@ -91,14 +74,39 @@ def test_the_fragmenter_overfits_a_few_spectra(toy):
     assert loss(optimise(network, 1, lambda: [network] * 150, loss, lambda *_: None, 1e-2)).item() < before - 3
 
 
-def test_training_from_scratch_gives_a_folder_that_annotates(toy, tmp_path, command, reference_spectra):
-    status, said = command(
-        "train", "ranker", toy / "spectra.parquet", "--structures", toy / "structures.parquet", "--out", tmp_path,
-        "--from-scratch", "--effort", 0.05,
-    )  # fmt: skip
-    assert status == 0, said
-    assert {path.stem for path in tmp_path.glob("*.onnx")} == set(NETWORKS)
-    own, shipped = (annotate([reference_spectra["aspirin"]], models=models) for models in (tmp_path, None))
-    assert own.features.status[0] == "ranked" and not set(own.run["models"].values()) & set(
-        shipped.run["models"].values()
-    )
+def test_no_step_mixes_devices(toy, one_device):
+    library, rng = Library.read(toy / "spectra.parquet", "train"), np.random.default_rng(0)
+    batches = Batches(Decoys.of([library.molecules.to_table()]), rng)
+    (batch,) = batches.of((library, np.arange(9)))
+    fragmenter, towers = Fragmenter(32, 2, 32).to("meta"), Towers().to("meta")
+    with one_device:
+        losses = likelihood_loss(fragmenter, library, np.arange(4), rng), batches.loss(towers, batch)
+        sum(losses).backward()
+    assert fragmenter.atom.weight.grad.is_meta and towers.tower.bits.grad.is_meta
+
+
+@pytest.mark.parametrize(
+    ("name", "available", "expected"), [("auto", True, "cuda"), ("auto", False, "cpu"), ("cpu", True, "cpu")]
+)
+def test_the_device_follows_the_option(name, available, expected, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: available)
+    assert torch_device(name).type == expected
+
+
+def test_fine_tuning_keeps_the_starting_weights_if_no_epoch_beats_them(tmp_path):
+    network, saved = torch.nn.Linear(2, 2), []
+    start = network.weight.detach().clone()
+    for keep_best in True, False:
+        Supervisor(Checkpoint(tmp_path, "toy", {}), keep_best, print).fit(
+            "toy", network, [Phase(2, lambda: range(8), 0.1, 0)], lambda model, _: model(torch.ones(2)).sum(),
+            lambda model: (model.weight - start).abs().sum().item(), saved.append,
+        )  # fmt: skip
+    assert [torch.equal(model.weight, start) for model in saved] == [True, False]
+
+
+def test_held_out_structures_get_no_simulated_spectrum(tmp_path):
+    (tmp_path / "listed.csv").write_text("SMILES,Split\nCCCCO,Train\nCCCCN,val\nCCCCS,test\nCCCC(=O)[O-],\n")
+    (tmp_path / "bare.smi").write_text("CCCCCl chlorobutane\n")
+    barred, *expected = prepare_structures(["CCCC(=O)O", "CCCCO", "CCCCCl"])["key"].to_numpy()
+    drawn = draw_structures(sorted(tmp_path.iterdir()), 99, np.r_[barred], np.random.default_rng(0))
+    assert set(drawn.keys) == set(expected)

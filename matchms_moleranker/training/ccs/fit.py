@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from tqdm.auto import tqdm
 
 from matchms_moleranker.ccs.features import DESCRIPTORS, TREND_COLUMNS, ion_batches
 from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
 from matchms_moleranker.training.ccs.measurements import Measurements
 from matchms_moleranker.training.ccs.network import UNIT, CcsNetwork, Member
+from matchms_moleranker.training.ranker.optimiser import device_of, has_bfloat16, mixed_precision
 
-_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 _ION_PADDING = 32  # few distinct shapes, because oneDNN compiles a kernel for each
 _RESHUFFLE = 10  # epochs that reuse the same collated batches
 
@@ -67,31 +66,35 @@ def fit_trend(network: CcsNetwork, data: Measurements) -> None:
     minimise(trend, loss)
 
 
-def fit_member(network: CcsNetwork, member: Member, data: Measurements, recipe: Recipe, progress: bool) -> None:
-    """Train one member on what the trend leaves over.
+def fit_member(
+    network: CcsNetwork, member: Member, data: Measurements, recipe: Recipe, first_epoch: int = 0
+) -> Iterator[int]:
+    """Train one member, on its device, on what the trend leaves over. Yields the count of epochs after each.
 
     Each study gets a nuisance vector that absorbs its calibration. It is hidden half of the time and is not exported,
     so that predictions are for no study in particular.
     """
-    studies = torch.nn.Embedding(int(data.ions["study"].max()) + 2, member.hidden.in_features, padding_idx=0)
+    device = device_of(member)
+    studies = torch.nn.Embedding(int(data.ions["study"].max()) + 2, member.hidden.in_features, padding_idx=0).to(device)
     torch.nn.init.zeros_(studies.weight)
     optimisers = _optimisers(member, studies, recipe)
     random = np.random.default_rng(int(torch.randint(2**31, ())))
     batches: list[dict[str, Tensor]] = []
     member.train()
-    for epoch in tqdm(range(recipe.epochs), "Training", leave=False, disable=not progress):
-        if epoch % _RESHUFFLE == 0:
+    for epoch in range(first_epoch, recipe.epochs):
+        if epoch % _RESHUFFLE == 0 or not batches:
             batches.clear()
-            batches += _collate(network, data, recipe.batch_atoms, random)
+            batches += _collate(network, data, recipe.batch_atoms, random, has_bfloat16(device))
         for step, index in enumerate(random.permutation(len(batches))):
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
-            _loss(member, studies, batches[index]).backward()
+            _loss(member, studies, {name: value.to(device) for name, value in batches[index].items()}).backward()
             torch.nn.utils.clip_grad_norm_(member.parameters(), 1.0, foreach=True)
             for optimiser in optimisers:
                 for group in optimiser.param_groups:
                     group["lr"] = recipe.learning_rate * min(done / 0.03, 1 - done)
                 optimiser.step()
                 optimiser.zero_grad()
+        yield epoch + 1
     member.eval()
 
 
@@ -115,7 +118,9 @@ def _column(data: Measurements, name: str) -> Tensor:
     return torch.tensor(data.ions[name].to_numpy())
 
 
-def _collate(network: CcsNetwork, data: Measurements, atoms: int, random: np.random.Generator) -> Iterator[dict]:
+def _collate(
+    network: CcsNetwork, data: Measurements, atoms: int, random: np.random.Generator, half: bool
+) -> Iterator[dict]:
     columns = {name: _column(data, name) for name in ("adduct", "method", "study", "log_ccs", "weight", "hide")}
     order = random.permutation(data.molecules.size)
     batches = list(ion_batches(data.molecules, data.ions["molecule"].to_numpy(), atoms, order))
@@ -128,16 +133,16 @@ def _collate(network: CcsNetwork, data: Measurements, atoms: int, random: np.ran
         trend = network.trend(batch["descriptors"][batch["molecule"]], batch["adduct"]).detach()
         batch["target"] = (batch["log_ccs"] - trend) / UNIT
         batch["descriptors"] = network.bounded(batch["descriptors"])
-        yield {name: value.bfloat16() if _BFLOAT16 and value.ndim > 1 else value for name, value in batch.items()}
+        yield {name: value.bfloat16() if half and value.ndim > 1 else value for name, value in batch.items()}
 
 
 def _loss(member: Member, studies: torch.nn.Embedding, batch: dict[str, Tensor]) -> Tensor:
     """Huber's loss for the departure, and Laplace's likelihood for the expected error."""
-    chance = torch.rand(len(batch["target"]))
+    chance = torch.rand_like(batch["target"])
     method = batch["method"] * (chance >= batch["hide"])
     study = studies((batch["study"] + 1) * (chance >= 0.5))
     names = "atoms", "mask", "bonds", "relations", "fingerprint", "descriptors", "molecule", "adduct"
-    with torch.autocast("cpu", enabled=_BFLOAT16):
+    with mixed_precision(chance.device):
         departure, noise = member(*(batch[name] for name in names), method, study).unbind(1)
     error = functional.smooth_l1_loss(departure, batch["target"], reduction="none", beta=0.15)
     likelihood = (departure.detach() - batch["target"]).abs() * (-noise).exp() + noise

@@ -13,6 +13,7 @@ from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.tables import read_table
+from matchms_moleranker.training.splits import assign_splits
 
 _PLAUSIBLE = 50, 2000  # Å²
 _FEWEST = 10
@@ -23,23 +24,22 @@ _LARGE_STUDY = 3000  # ions; those of a larger study count less, above all in wh
 class Measurements(NamedTuple):
     molecules: Molecules
     ions: pd.DataFrame
-    """``molecule``, ``adduct``, ``method`` and ``study`` as indices; ``log_ccs``; ``weight``; and ``hide``, how often
-    the ion stands in for an unknown instrument."""
+    """``smiles``; ``molecule``, ``adduct``, ``method`` and ``study`` as indices; ``log_ccs``; ``weight``; and ``hide``,
+    how often the ion stands in for an unknown instrument."""
 
 
-def split_measurements(ions: Ions, exclude: Sequence[Path] = ()) -> tuple[Measurements, Measurements]:
+def split_measurements(ions: Ions, exclude: Sequence[Path] = (), seed: int = 0) -> tuple[Measurements, Measurements]:
     """The training and the validation set, which share no molecule in any of its tautomers, salts or stereoisomers.
 
     ``split`` may say ``val`` or ``test``; test molecules are left out. Without a ``val``, a tenth is held out.
     """
-    split = texts(ions.table, "split").str.lower().to_numpy()[ions.rows]
-    if odd := set(split) - {"", "train", "val", "test"}:
-        raise MoleRankerError(f"The split column holds {min(odd)!r}; use train, val or test.")
     keys, ccs = ions.molecules.keys, ions.measured()
+    split = assign_splits(keys, texts(ions.table, "split").to_numpy()[ions.rows], seed)
     excluded = [smiles for path in exclude for smiles in texts(read_table(path, ["smiles"]), "smiles")]
     barred = np.r_[keys[split == "test"], prepare_structures(excluded)["key"].to_numpy()]
     frame = pd.DataFrame(
         {
+            "smiles": texts(ions.table, "smiles").to_numpy()[ions.rows],
             "adduct": adduct_codes(ions.molecules, ions.adducts),
             "method": method_codes(ions.methods),
             "study": texts(ions.table, "reference", "database").to_numpy()[ions.rows],
@@ -47,7 +47,7 @@ def split_measurements(ions: Ions, exclude: Sequence[Path] = ()) -> tuple[Measur
         }
     )
     usable = (frame["adduct"] >= 0) & (_PLAUSIBLE[0] < ccs) & (ccs < _PLAUSIBLE[1]) & ~np.isin(keys, barred)
-    held_out = np.isin(keys, keys[split == "val"]) if "val" in split else keys % 10 == 0
+    held_out = split == "val"
     training, validation = frame[usable & ~held_out], frame[usable & held_out]
     if min(len(training), len(validation)) < _FEWEST:
         raise MoleRankerError(

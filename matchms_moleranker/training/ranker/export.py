@@ -1,5 +1,6 @@
 """Write each ranking network as ONNX, from a small example of its inputs."""
 
+import copy
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,7 @@ _SIGNATURES: dict[str, tuple[dict, list[str], dict]] = {
     "fusion": ({"descriptors": ["candidates"]}, ["shares"], {"layout": LAYOUT}),
     "calibration": ({"best": ["features"]}, ["log_likelihoods"], {"layout": LAYOUT}),
 }
+MODELS = tuple(_SIGNATURES)
 
 
 def example_inputs(name: str, count: int = 7) -> dict[str, np.ndarray]:
@@ -63,4 +65,4 @@ def example_inputs(name: str, count: int = 7) -> dict[str, np.ndarray]:
 def export(name: str, network: nn.Module, folder: Path) -> None:
     axes, outputs, settings = _SIGNATURES[name]
     example = {key: torch.from_numpy(value) for key, value in example_inputs(name).items()}
-    export_model(network, example, axes, outputs, folder / f"{name}.onnx", settings)
+    export_model(copy.deepcopy(network).cpu(), example, axes, outputs, folder / f"{name}.onnx", settings)

@@ -86,7 +86,8 @@ class Fragmenter(nn.Module):
             states = convolution(states, reach, real)
         states = self.dropout(self.norm(states))
 
-        with torch.autocast(atoms.device.type, enabled=False):  # differences of subtree sums need full precision
+        # Differences of subtree sums need full precision.
+        with torch.autocast("cuda" if atoms.is_cuda else "cpu", enabled=False):
             below = subtrees @ (0.25 * self.content(torch.cat([states, atoms], -1)))
         total = below[:, 0]
         flat = states.flatten(0, 1)

@@ -12,6 +12,7 @@ from matchms_moleranker.evidence.neighbours import ranker_inputs
 from matchms_moleranker.progress import progress_bar
 from matchms_moleranker.segments import spread
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker
+from matchms_moleranker.training.ranker.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.scenes import Scene
 from matchms_moleranker.training.ranker.towers import bpr_loss
 
@@ -27,7 +28,7 @@ class _Graph(NamedTuple):
     """For each candidate of a labelled feature, the candidate that is the label."""
 
 
-def _graph(scene: Scene, labelled: bool) -> _Graph:
+def _graph(scene: Scene, labelled: bool, device: torch.device) -> _Graph:
     ranking = scene.finish(scene.screen())
     case = ranking.case
     candidates, features = case.candidates, case.candidates.feature
@@ -39,12 +40,13 @@ def _graph(scene: Scene, labelled: bool) -> _Graph:
     table = bit_vectors(scene.settings.model("tower"))
     vectors, _ = structure_vectors(table, candidates.molecules, candidates.row[rows], np.zeros_like(rows), 1)
     columns = ions[rows], vectors, np.searchsorted(rows, winners[rows])
-    return _Graph({name: torch.from_numpy(value) for name, value in inputs.items()}, *map(torch.from_numpy, columns))
+    return _Graph(dict(zip(inputs, tensors(inputs.values(), device), strict=True)), *tensors(columns, device))
 
 
 def train_graph(ranker: MoleRanker, made: Iterable[Scene], real: Iterable[Scene], steps: int) -> None:
     """Real studies teach by their confident hits alone: their labels must stay unseen to fit the fusion model."""
-    graphs = [_graph(scene, True) for scene in made] + [_graph(scene, False) for scene in real]
+    device = device_of(ranker)
+    graphs = [_graph(scene, True, device) for scene in made] + [_graph(scene, False, device) for scene in real]
     trained = [*ranker.requires_grad_(False).convolutions.parameters(), *ranker.attention.parameters()]
     for weights in trained:
         weights.requires_grad_(True)
@@ -53,6 +55,6 @@ def train_graph(ranker: MoleRanker, made: Iterable[Scene], real: Iterable[Scene]
         optimiser.zero_grad()
         for graph in graphs:
             scores = (ranker(**graph.inputs)[graph.ions] * graph.vectors).sum(-1)
-            wrong = graph.winners != torch.arange(len(scores))
+            wrong = graph.winners != torch.arange(len(scores), device=device)
             (bpr_loss(scores[graph.winners], scores[:, None], wrong[:, None]) * len(scores) ** 0.5).backward()
         optimiser.step()

@@ -16,9 +16,11 @@ def mlp(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequ
 
 def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
     """``table[rows].sum(1)``, without the large tensor in between."""
-    if torch.onnx.is_in_onnx_export() or not table.is_cpu:
+    if torch.onnx.is_in_onnx_export():
         first, *others = (table.index_select(0, column) for column in rows.unbind(1))
         return sum(others, first)
+    if not table.is_cpu:
+        return nn.functional.embedding_bag(rows, table.float(), mode="sum")
     return _SumRows.apply(table.float(), rows)
 
 

@@ -7,16 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.chemistry.topology import kernel
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.reading.text import reading
 from matchms_moleranker.spectra import Ions, Spectra, peak_spread
 from matchms_moleranker.study import Feature
+from matchms_moleranker.training.ranker.labelled import Labelled, read_labelled
 
 # Libraries hold few spectra of these adducts. They fall apart to [M+H]+ or [M-H]- first, or stem from it, so spectra
 # of those two stand in for them.
@@ -40,30 +38,27 @@ class Library:
     smiles: Sequence[str] = ()
 
     @classmethod
-    def read(cls, path: Path, split: str) -> "Library":
-        """Read a Parquet file with ``split``, ``source``, ``smiles``, ``adduct``, ``mz`` and ``intensity``."""
-        with reading(path, pa.ArrowException):
-            columns = ["source", "smiles", "adduct", "mz", "intensity"]
-            table = pd.read_parquet(path, columns=columns, filters=[("split", "==", split)])
-        if table.empty:
-            raise MoleRankerError(f"{path} has no spectrum whose split is {split!r}.")
-        table["row"], smiles = pd.factorize(table.smiles)
-        structures = prepare_structures(smiles.tolist())
-        molecules = Molecules.from_table(structures)
-        table = table[structures["refusal"].to_numpy()[table.row] == 0]
-        # A zwitterion's cation is its [M+H]+.
-        zwitterion = (molecules.charges[table.row] == 0) & table.smiles.str.contains("+]", regex=False)
-        table.loc[zwitterion & (table.adduct == "[M]+"), "adduct"] = "[M+H]+"
-        groups = table.groupby(["row", "adduct"]).indices
-        peaks = [np.c_[mz, height / height.max()] for mz, height in zip(table.mz, table.intensity, strict=True)]
-        sources = table.source.to_numpy()
+    def read(cls, path: Path, split: str, seed: int = 0) -> "Library":
+        """One split of a labelled MGF, MSP, Parquet or other spectra file; ``seed`` draws the splits that it lacks."""
+        labelled = read_labelled(Path(path), seed)
+        if not len(labelled.keys(split)):
+            raise MoleRankerError(f"{path} has no spectrum whose split is {split!r}; it has {labelled.summary}")
+        return cls.of(labelled, split)
+
+    @classmethod
+    def of(cls, labelled: Labelled, split: str) -> "Library":
+        table = labelled.spectra[labelled.spectra.split == split]
+        own, rows = pd.factorize(table.row)
+        groups = table.groupby([own, "adduct"]).indices
+        peaks = [peaks / [1.0, peaks[:, 1].max()] for peaks in table.peaks]
+        sources, smiles = table.source.to_numpy(), table.smiles.to_numpy()
         return cls(
-            molecules,
+            labelled.molecules.take(rows.to_numpy()),
             np.array([row for row, _ in groups]),
             [parse_adduct(adduct) for _, adduct in groups],
-            [[peaks[i].astype(float) for i in members] for members in groups.values()],
+            [[peaks[i] for i in members] for members in groups.values()],
             [sources[members].tolist() for members in groups.values()],
-            [smiles[row] for row, _ in groups],
+            [smiles[members[0]] for members in groups.values()],
         )
 
     @cached_property

@@ -75,6 +75,7 @@ def optimise(
     for epoch in range(first_epoch, epochs):
         network.train()
         plan = batches()
+        warm_up = min(50, epochs * len(plan) / 5)
         for index, batch in enumerate(progress_bar(plan, f"Epoch {epoch + 1} of {epochs}")):
             step += 1
             done = (epoch + index / len(plan)) / epochs
@@ -83,7 +84,7 @@ def optimise(
             value.backward()
             nn.utils.clip_grad_norm_(trained.values(), 2.0)
             for optimiser in optimisers:
-                optimiser.param_groups[0]["lr"] = rate * min(step / 50, 1, (1 - done) / 0.7 + 0.02)
+                optimiser.param_groups[0]["lr"] = rate * min(step / warm_up, 1, (1 - done) / 0.7 + 0.02)
                 optimiser.step()
                 optimiser.zero_grad()
             if step % 4 == 0 or step < 8:

@@ -1,23 +1,56 @@
 """Spectra that the fragmenter makes up, so that the encoder meets more chemistry than libraries hold."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import torch
 
 from matchms_moleranker.chemistry.adducts import parse_adduct
 from matchms_moleranker.chemistry.elements import ELECTRON_MASS, MASSES
 from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.chemistry.topology import kernel
 from matchms_moleranker.fragmentation.batch import FragmentBatch, build_batch
 from matchms_moleranker.fragmentation.matching import FIRST_CARRIER_SHIFT, SHIFT_FORMULAS
 from matchms_moleranker.progress import progress_bar
+from matchms_moleranker.reading import read_structures
+from matchms_moleranker.reading.tables import find_table
+from matchms_moleranker.reading.text import squash
 from matchms_moleranker.segments import batches_by_size
 from matchms_moleranker.spectra import Ions
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
 from matchms_moleranker.training.ranker.library import Library, merge_peaks
-from matchms_moleranker.training.ranker.optimiser import mixed_precision
+from matchms_moleranker.training.ranker.optimiser import device_of, mixed_precision, tensors
 
 _SHIFT_MASSES = SHIFT_FORMULAS @ MASSES
 _DRAWS_PER_PEAK = 6
+_FIRST_LIST_SHARE = 0.65
+
+
+def draw_structures(
+    paths: Sequence[Path], count: int, barred: np.ndarray, rng: np.random.Generator, workers: int = 1
+) -> Molecules:
+    """Up to ``count`` neutral training structures of the lists, most from the first, and none with a ``barred`` key."""
+    smiles: list[str] = []
+    for index, path in enumerate(paths):
+        own, share = training_smiles(path), (1 - _FIRST_LIST_SHARE) / (len(paths) - 1) if index else _FIRST_LIST_SHARE
+        smiles += own.sample(min(round(share * count), len(own)), random_state=rng).tolist()
+    molecules = Molecules.from_table(prepare_structures(smiles, workers, True))
+    sizes = np.diff(molecules.atom_offsets)
+    usable = (sizes >= 4) & (sizes <= 70) & (molecules.charges == 0) & ~np.isin(molecules.keys, barred)
+    return molecules.take(np.flatnonzero(usable))
+
+
+def training_smiles(path: Path) -> pd.Series:
+    """The SMILES of a structure list, without those that its ``split`` column, if it has one, holds out."""
+    wanted = {"smiles", "split"}
+    table = find_table(path, lambda row: wanted <= set(map(squash, row)), lambda column: squash(column) in wanted)
+    if table is None:
+        return read_structures(path).smiles
+    table = table.rename(columns=squash)
+    return table.smiles[table.split.str.lower().isin(["", "train"])]
 
 
 @torch.no_grad()
@@ -33,8 +66,8 @@ def simulate(network: Fragmenter, molecules: Molecules, templates: Library, rng:
         features = [templates.draw(group, rng, stand_in=0) for group in groups[chosen]]
         spectra, ions = templates.measurements(groups[chosen], features)
         batch = build_batch(molecules, rows[chosen], spectra, ions)
-        with mixed_precision():
-            odds = network.eval().odds(*map(torch.from_numpy, batch.inputs[:-2])).numpy()
+        with mixed_precision(device_of(network)):
+            odds = network.eval().odds(*tensors(batch.inputs[:-2], device_of(network))).numpy(force=True)
         for at, feature in enumerate(features):
             adduct, size = parse_adduct(feature.adduct), spectra.offsets[at + 1] - spectra.offsets[at]
             drawn = _draw(batch, odds, ions, at, rng.random(_DRAWS_PER_PEAK * (size + 3)))

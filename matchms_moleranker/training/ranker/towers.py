@@ -20,11 +20,11 @@ from matchms_moleranker.training.ranker.encoder_network import Encoder
 from matchms_moleranker.training.ranker.layers import sum_rows
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker, StructureTower
+from matchms_moleranker.training.ranker.optimiser import device_of, tensors
 
 Batch = tuple[list[Feature], np.ndarray]
 """Spectra, and the rows of their structures among the decoys."""
 
-_BATCH = 256
 _ISOMERS = 7
 _RIVAL_ADDUCTS = [adduct for adduct in map(parse_adduct, DEFAULT_ADDUCTS) if abs(adduct.charge) == 1]
 
@@ -38,12 +38,12 @@ class Towers(nn.Module):
         """Unit vectors for the output of ``padded_bits``."""
         table = torch.cat([self.tower.bits, torch.zeros_like(self.tower.bits[:1])])
         if self.training:
-            bits = torch.where(torch.rand(bits.shape) < 0.1, FINGERPRINT_BITS, bits)
+            bits = torch.where(torch.rand(bits.shape, device=bits.device) < 0.1, FINGERPRINT_BITS, bits)
         return functional.normalize(sum_rows(table, bits.flatten(0, -2)), dim=-1).unflatten(0, bits.shape[:-1])
 
     def lone_queries(self, embeddings: Tensor, candidates: Tensor) -> Tensor:
-        edges, weights = torch.zeros((2, 0), dtype=torch.long), torch.zeros(0)
-        node = torch.zeros(len(embeddings), dtype=torch.long)
+        node = torch.zeros(len(embeddings), dtype=torch.long, device=embeddings.device)
+        edges, weights = node.new_zeros((2, 0)), torch.zeros(0, device=node.device)
         return self.ranker(embeddings, candidates, node, node[:1], edges, weights, edges, weights)
 
 
@@ -94,6 +94,7 @@ def _with_rivals(
 class Batches:
     decoys: Decoys
     rng: np.random.Generator
+    size: int = 256
 
     def of(self, *selections: tuple[Library, np.ndarray]) -> list[Batch]:
         """Degraded spectra of some groups of each library, shuffled together and batched by their number of peaks."""
@@ -104,38 +105,37 @@ class Batches:
             np.concatenate([part.molecules.keys[part.rows[groups]] for part, groups in selections])
         )
         order = np.argsort([len(feature.peaks) for feature in features] * rng.uniform(0.6, 1.4, len(features)))
-        batches = np.array_split(order, max(len(order) // _BATCH, 1))
+        batches = np.array_split(order, max(len(order) // self.size, 1))
         rows = [rng.permutation(batches[i]) for i in rng.permutation(len(batches))]
         return [([features[i] for i in batch], answers[batch]) for batch in rows]
 
     def loss(self, network: Towers, batch: Batch) -> Tensor:
         """Fingerprint cross-entropy, BPR against isomers and rival ions, and contrast with the whole batch."""
         (features, answers), decoys, rng = batch, self.decoys, self.rng
-        size, rivals = len(features), len(features) // 3
+        size, rivals, device = len(features), len(features) // 3, device_of(network)
         spectra = Spectra.of(features)
         ions, rows = _with_rivals(features, answers, decoys, rivals, rng)
         inputs = build_batch(spectra, ions, annotate_peaks(spectra, ions))
-        embeddings = network.encoder.embed(*map(torch.from_numpy, inputs))
+        embeddings = network.encoder.embed(*tensors(inputs, device))
 
         candidates = np.c_[rows, decoys.draw_isomers(rows, _ISOMERS, rng)]
-        bits = padded_bits(decoys.molecules, candidates)
+        bits = padded_bits(decoys.molecules, candidates).to(device)
+        masks = candidates[:size, 1:] != answers[:, None], (ions.cores[:rivals] != ions.cores[size:]).any(1)[:, None]
+        wrong, differs, repeats = tensors((*masks, answers[:, None] == candidates[:size].ravel()), device)
         vectors = network.structures(bits)
         queries = network.lone_queries(embeddings, vectors.mean(1).detach()).float()
         scores = (vectors * queries[:, None]).sum(-1)
-        ranking = bpr_loss(
-            scores[:size, 0], scores[:size, 1:], torch.from_numpy(candidates[:size, 1:] != answers[:, None])
-        )
+        ranking = bpr_loss(scores[:size, 0], scores[:size, 1:], wrong)
 
         plausibility = network.encoder.plausibility(embeddings).float()
-        differs = torch.from_numpy((ions.cores[:rivals] != ions.cores[size:]).any(1))[:, None]
         formula = bpr_loss(plausibility[:rivals, 0], plausibility[size:], differs)
 
         similarities = (queries[:size] @ vectors[:size].flatten(0, 1).T).float()
-        targets = torch.arange(size) * (_ISOMERS + 1)
-        repeats = torch.from_numpy(answers[:, None] == candidates[:size].ravel()).scatter(1, targets[:, None], False)
+        targets = torch.arange(size, device=device) * (_ISOMERS + 1)
+        repeats = repeats.scatter(1, targets[:, None], False)
         contrast = functional.cross_entropy(similarities.masked_fill(repeats, -1e4), targets)
 
-        truth = torch.zeros(size, FINGERPRINT_BITS + 1).scatter(1, bits[:size, 0], 1.0)[:, :-1]
+        truth = torch.zeros(size, FINGERPRINT_BITS + 1, device=device).scatter(1, bits[:size, 0], 1.0)[:, :-1]
         logits = network.encoder.fingerprint(embeddings[:size]).float()
         fingerprint = functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum") / size
         return 0.03 * fingerprint + 2 * ranking + 0.5 * contrast + formula

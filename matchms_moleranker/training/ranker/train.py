@@ -1,43 +1,43 @@
-"""Train the ranking models part by part, and write each as ONNX."""
+"""Train the ranking models part by part, write each as ONNX, and compare the result with the shipped models."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
 
 import numpy as np
-import pandas as pd
-import pyarrow.parquet as pq
 import torch
-from torch import nn
 
-from matchms_moleranker.candidates.database import open_database
-from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.candidates.database import EMBEDDED, open_database
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.models import model_path
+from matchms_moleranker.models import Device, load_model, model_path
 from matchms_moleranker.progress import progress_bar
 from matchms_moleranker.settings import Settings, as_names
+from matchms_moleranker.training.checkpoint import Checkpoint, copy_model, describe_file
 from matchms_moleranker.training.onnx_io import load_weights
 from matchms_moleranker.training.ranker import fragmenter, fusion, scenes, towers
 from matchms_moleranker.training.ranker.decoys import Decoys
-from matchms_moleranker.training.ranker.export import export
+from matchms_moleranker.training.ranker.export import MODELS, export
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
 from matchms_moleranker.training.ranker.fusion_network import Calibration, Fusion
 from matchms_moleranker.training.ranker.graph import train_graph
+from matchms_moleranker.training.ranker.labelled import read_labelled
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker
-from matchms_moleranker.training.ranker.optimiser import optimise
-from matchms_moleranker.training.ranker.simulation import simulate
+from matchms_moleranker.training.ranker.optimiser import Network, torch_device
+from matchms_moleranker.training.ranker.phases import Phase, Supervisor
+from matchms_moleranker.training.ranker.simulation import draw_structures, simulate
+from matchms_moleranker.training.ranker.validation import validate
+from matchms_moleranker.training.report import Report, trained_on
 
 PARTS = ("fragmenter", "encoder", "graph", "fusion")
-_CHECKPOINT_SECONDS = 600
+FINE_TUNED_PARTS = PARTS[:2]
+"""The others need hundreds of held-out molecules and real studies."""
+FINE_TUNING_EPOCHS, FINE_TUNING_RATE = 12, 1e-3
+_NAME = "ranker"
 _SIMULATED = 260_000
-
-Network = TypeVar("Network", bound=nn.Module)
+_CHECKED = 96  # spectra; few val molecules are drawn repeatedly, to steady their loss
 
 
 @dataclass
@@ -53,159 +53,200 @@ class Trainer:
     """Scales every part's number of epochs, steps and simulated spectra."""
     seed: int = 0
     workers: int | None = None
-    report: Callable[[str], None] = print
+    say: Callable[[str], None] = print
+    device: Device = "auto"
 
     def __post_init__(self) -> None:
-        self.rng = np.random.default_rng(self.seed)
-        self.library, self.held_out = Library.read(self.spectra, "train"), Library.read(self.spectra, "val")
+        self.processor, self.rng = torch_device(self.device), np.random.default_rng(self.seed)
+        for path in *self.structures, *self.studies:
+            if not path.exists():
+                raise MoleRankerError(f"{path} does not exist.")
+        self.labelled = read_labelled(self.spectra, self.seed)
+        if not all(len(self.labelled.keys(split)) for split in ("train", "val")):
+            raise MoleRankerError(
+                f"{self.spectra} has too few molecules to train on some and hold out others; use it with "
+                f"`annotate --library`. It has {self.labelled.summary}"
+            )
+        self.library, self.held_out = (Library.of(self.labelled, split) for split in ("train", "val"))
+        self.databases = list(self.structures) or [EMBEDDED]
+        self.folder = self.out
+        """Where the newest weights are."""
         torch.manual_seed(self.seed)
         torch.set_num_threads(self.settings.threads)
         torch.set_flush_denormal(True)
 
     @property
     def settings(self) -> Settings:
-        return Settings(
-            db=self.structures[:1], models=self.out if any(self.out.glob("*.onnx")) else None, workers=self.workers
-        )
+        models = self.folder if any(self.folder.glob("*.onnx")) else None
+        device: Device = "cpu" if self.device == "cpu" else "auto"  # torch may have CUDA where ONNX Runtime has none
+        return Settings(db=self.databases[:1], models=models, workers=self.workers, device=device)
 
-    def train(self, parts: str | Sequence[str] = PARTS) -> None:
-        if unknown := set(as_names(parts)) - set(PARTS):
+    def train(self, parts: str | Sequence[str] = ()) -> Report:
+        """Train these parts, or the usual ones, and write the models and their report to ``out``."""
+        parts = as_names(parts) or list(PARTS if self.from_scratch or self.studies else FINE_TUNED_PARTS)
+        if unknown := set(parts) - set(PARTS):
             raise MoleRankerError(f"{min(unknown)!r} is no part; choose from {', '.join(PARTS)}.")
-        for part in as_names(parts):
-            self.report(f"Training the {part}")
-            getattr(self, part)()
+        own = [name for name in MODELS if (self.out / f"{name}.onnx").exists()]
+        job = {
+            "spectra": describe_file(self.spectra),
+            "structures": ", ".join(map(describe_file, self.structures)) or "the embedded database",
+            "studies": ", ".join(path.name for path in self.studies) or "none",
+            "parts": ", ".join(parts),
+            "start": "random weights" if self.from_scratch else "this folder's weights" if own else "shipped weights",
+            "effort": self.effort,
+            "seed": self.seed,
+        }
+        checkpoint = Checkpoint(self.out, _NAME, job)
+        self.folder, self._supervisor = checkpoint.folder, Supervisor(checkpoint, not self.from_scratch, self.say)
+        self.say(f"{self.spectra.name}: {self.labelled.summary}\nTraining on: {self.processor.type}")
+        if checkpoint.done:
+            self.say("Going on with an interrupted run")
+        else:
+            for name in own:
+                copy_model(self.out / f"{name}.onnx", self.folder)
+        for step, part in enumerate(parts):
+            if step >= checkpoint.done.get("parts", 0):
+                self.say(f"Training the {part}")
+                getattr(self, part)()
+                checkpoint.record("parts", step + 1)
+
+        seen = self.labelled.keys("train")
+        if own and not (self.from_scratch and set(parts) == set(PARTS)):
+            seen = np.r_[seen, trained_on(self.out, _NAME, seen)]
+        report = self._validate(parts, seen, [f"{key.capitalize()}: {value}" for key, value in job.items()])
+        report.write(self.out, _NAME, np.r_[seen, self.labelled.keys("val")] if "fusion" in parts else seen)
+        checkpoint.finish(MODELS)
+        self.folder = self.out
+        return report
 
     def fragmenter(self) -> None:
-        network = self._start("fragmenter", Fragmenter(), self.from_scratch)
-
-        @torch.no_grad()
         def check(average: Fragmenter) -> float:
             rng = np.random.default_rng(0)
-            batches = fragmenter.similar_sized_batches(self.held_out, 32, rng)
+            batches = fragmenter.similar_sized_batches(self.held_out, 32, rng, self._checked_groups())
             return fmean([fragmenter.likelihood_loss(average, self.held_out, groups, rng) for groups in batches])
 
-        average = optimise(
-            network,
-            self._scaled(46),
-            lambda: fragmenter.similar_sized_batches(self.library, 64, self.rng),
-            lambda groups: fragmenter.likelihood_loss(network, self.library, groups, self.rng),
-            self._after_epoch(check, lambda average: export("fragmenter", average, self.out)),
-            rate=3e-3,
-            decay=0.15,
+        def phase(epochs: int, size: int, rate: float, decay: float) -> Phase:
+            batches = partial(fragmenter.similar_sized_batches, self.library, size, self.rng, self.library.epoch)
+            return Phase(self._scaled(epochs), batches, rate, decay)
+
+        self._supervisor.fit(
+            "fragmenter",
+            self._start("fragmenter", Fragmenter(), "fragmenter"),
+            [phase(46, 64, 3e-3, 0.15) if self.from_scratch else phase(FINE_TUNING_EPOCHS, 32, FINE_TUNING_RATE, 0)],
+            lambda network, groups: fragmenter.likelihood_loss(network, self.library, groups, self.rng),
+            check,
+            lambda network: export("fragmenter", network, self.folder),
         )
-        export("fragmenter", average, self.out)
 
     def encoder(self) -> None:
-        """The encoder and both towers, on real and simulated spectra."""
+        """The encoder and both towers, on real spectra and, from scratch, on simulated ones."""
         network = towers.Towers()
         for name, part in network.named_children():
-            self._start(name, part, self.from_scratch)
-        simulated = self._simulate(self._scaled(_SIMULATED))
-        tables = [open_database(path, self.settings.threads, True).records for path in self.structures]
-        decoys = Decoys.of([*tables, *(part.molecules.to_table() for part in (self.library, self.held_out, simulated))])
-        batches = towers.Batches(decoys, self.rng)
+            self._start(name, part, "encoder")
+        simulated = self._simulate() if self.from_scratch else []
+        tables = [open_database(path, self.settings.threads, True).records for path in self.databases]
+        tables += [part.molecules.to_table() for part in (self.library, self.held_out, *simulated)]
+        decoys = Decoys.of(tables)
+        batches = towers.Batches(decoys, self.rng, 256 if self.from_scratch else 64)
 
         def epoch(ratio: float) -> list[towers.Batch]:
-            count = min(int(ratio * len(self.library.epoch)), len(simulated.rows))
-            return batches.of(
-                (self.library, self.library.epoch), (simulated, self.rng.choice(len(simulated.rows), count, False))
-            )
+            count = int(ratio * len(self.library.epoch))
+            drawn = [(part, self.rng.choice(len(part.rows), min(count, len(part.rows)), False)) for part in simulated]
+            return batches.of((self.library, self.library.epoch), *drawn)
 
-        @torch.no_grad()
         def check(average: towers.Towers) -> float:
-            fixed = towers.Batches(decoys, np.random.default_rng(0))
-            return fmean([fixed.loss(average, batch) for batch in fixed.of((self.held_out, self.held_out.epoch))])
+            fixed = replace(batches, rng=np.random.default_rng(0))
+            return fmean([fixed.loss(average, batch) for batch in fixed.of((self.held_out, self._checked_groups()))])
 
         def save(average: towers.Towers) -> None:
             for name, part in average.named_children():
-                export(name, part, self.out)
+                export(name, part, self.folder)
 
-        after_epoch = self._after_epoch(check, save)
         # Mostly simulated spectra first, then real ones.
-        for epochs, ratio, rate, decay in (24, 2.0, 3e-3, 0.1), (8, 0.25, 1.5e-3, 0.1), (20, 0.0, 3e-3, 0.3):
-            loss = partial(batches.loss, network)
-            network = optimise(network, self._scaled(epochs), partial(epoch, ratio), loss, after_epoch, rate, decay)
-        save(network)
+        afresh = [(24, 2.0, 3e-3, 0.1), (8, 0.25, 1.5e-3, 0.1), (20, 0.0, 3e-3, 0.3)]
+        recipe = afresh if self.from_scratch else [(FINE_TUNING_EPOCHS, 0.0, FINE_TUNING_RATE, 0.0)]
+        phases = [Phase(self._scaled(epochs), partial(epoch, ratio), *rest) for epochs, ratio, *rest in recipe]
+        self._supervisor.fit("encoder", network, phases, batches.loss, check, save)
 
     def graph(self) -> None:
         """The convolutions, on studies put together from training spectra and on the real ones."""
         self._ensure_fusion()
-        ranker = self._start("ranker", MoleRanker(), False)
+        ranker = self._start("ranker", MoleRanker())
         count = min(self._scaled(4000), len(self.library.rows))
         draws = (self.rng.choice(len(self.library.rows), count, False) for _ in range(2))
         made = [
             scenes.library_scene("training", self.library, groups, self.settings, self.rng, True) for groups in draws
         ]
         train_graph(ranker, made, self.real_scenes(), self._scaled(40))
-        export("ranker", ranker, self.out)
+        export("ranker", ranker, self.folder)
 
     def fusion(self) -> None:
         """Fusion, then calibration, on molecules that the networks have not seen and on the real studies."""
         self._ensure_fusion()
+        databases = self._databases_with(self.held_out)
         made = [
-            *scenes.held_out_scenes(self.held_out, self.structures, self.settings, self._scaled(4), self.rng),
+            *scenes.held_out_scenes(self.held_out, databases, self.settings, self._scaled(4), self.rng),
             *self.real_scenes(),
         ]
         screened, finished = fusion.observe(progress_bar(made, "Gathering evidence"), fusion.Lists.of)
-        export("fusion", fusion.fit_fusion(fusion.Lists.join(screened), fusion.Lists.join(finished)), self.out)
+        export("fusion", fusion.fit_fusion(fusion.Lists.join(screened), fusion.Lists.join(finished)), self.folder)
         gappy = [
-            replace(scene, settings=replace(scene.settings, models=self.out), gaps=int(self.rng.integers(2**31)))
+            replace(scene, settings=replace(scene.settings, models=self.folder), gaps=int(self.rng.integers(2**31)))
             for scene in made
         ]
         early, late = fusion.observe(progress_bar(gappy, "Withholding answers"), fusion.BestHits.of)
-        export("calibration", fusion.fit_calibration(early + late), self.out)
+        export("calibration", fusion.fit_calibration(early + late), self.folder)
 
     def real_scenes(self) -> list[scenes.Scene]:
-        return [scenes.real_scene(folder, self.settings, self._test_keys) for folder in self.studies]
+        return [scenes.real_scene(folder, self.settings, self.labelled.keys("test")) for folder in self.studies]
 
-    def _simulate(self, count: int) -> Library:
-        """Spectra of ``train`` structures, more from the first file. A file without a ``split`` column gives none."""
-        smiles: list[str] = []
-        for path, share in zip(
-            self.structures, [0.65] + [0.35 / max(len(self.structures) - 1, 1)] * len(self.structures), strict=False
-        ):
-            if path.suffix == ".parquet" and "split" in pq.read_schema(path).names:
-                own = pd.read_parquet(path, columns=["smiles"], filters=[("split", "==", "train")]).smiles
-                smiles += own.sample(min(int(share * count), len(own)), random_state=self.rng).tolist()
-        molecules = Molecules.from_table(prepare_structures(smiles, self.settings.threads, True))
-        sizes = np.diff(molecules.atom_offsets)
-        usable = (
-            (sizes >= 4)
-            & (sizes <= 70)
-            & ~np.isin(molecules.keys, np.r_[self.held_out.molecules.keys, self._test_keys])
-        )
-        network = self._start("fragmenter", Fragmenter(), False)
-        return simulate(network, molecules.take(np.flatnonzero(usable)), self.library, self.rng)
+    def _validate(self, parts: Sequence[str], seen: np.ndarray, facts: list[str]) -> Report:
+        self.say("Comparing with the shipped model")
+        tested = len(self.labelled.keys("test")) > 0
+        library = Library.of(self.labelled, "test") if tested else self.held_out
+        report = validate(library, seen, replace(self.settings, db=self._databases_with(library)), self.seed)
+        facts = [*facts, f"Device: {self.processor.type}", f"Data: {self.labelled.summary}", *report.facts]
+        if not tested:
+            facts.append(
+                "The file has no test split. Its val molecules steered training, which flatters the new model."
+            )
+        if {"graph", "fusion"} & set(parts):
+            facts.append(
+                "Warning: this check leaves out unknown adducts, popularity, libraries and the graph. Their weights "
+                f"now rest on {len(self.labelled.keys('val')):,} val molecules and {len(self.studies)} studies; with "
+                "fewer than some hundreds and several, expect them to be worse than the shipped ones."
+            )
+        return report._replace(facts=facts)
 
-    @cached_property
-    def _test_keys(self) -> np.ndarray:
-        tests = pd.read_parquet(self.spectra, columns=["smiles"], filters=[("split", "==", "test")]).smiles.unique()
-        return prepare_structures(list(tests))["key"].to_numpy()
+    def _databases_with(self, library: Library) -> list[Path]:
+        """The user's molecules may be in no database, but must be among their own candidates."""
+        path = self.folder / "answers.smi"
+        path.write_text("\n".join(["smiles", *library.smiles]), "utf-8")
+        return [*self.databases, path]
+
+    def _simulate(self) -> list[Library]:
+        """The simulated spectra, if the structure lists give any."""
+        barred = np.r_[self.labelled.keys("val"), self.labelled.keys("test")]
+        molecules = draw_structures(self.structures, self._scaled(_SIMULATED), barred, self.rng, self.settings.threads)
+        if not molecules.size:
+            return []
+        return [simulate(self._start("fragmenter", Fragmenter()), molecules, self.library, self.rng)]
+
+    def _checked_groups(self) -> np.ndarray:
+        return np.tile(self.held_out.epoch, -(-_CHECKED // len(self.held_out.epoch)))
 
     def _ensure_fusion(self) -> None:
         """Scenes need some fusion model. Unfitted, it adds up each kind of evidence's first descriptor."""
-        if self.from_scratch and not (self.out / "fusion.onnx").exists():
-            export("fusion", Fusion(), self.out)
-            export("calibration", Calibration(), self.out)
+        if self.from_scratch and not (self.folder / "fusion.onnx").exists():
+            export("fusion", Fusion(), self.folder)
+            export("calibration", Calibration(), self.folder)
 
-    def _start(self, name: str, network: Network, from_scratch: bool) -> Network:
-        if not from_scratch:
+    def _start(self, name: str, network: Network, part: str = "") -> Network:
+        """The network with the newest weights, on the device. A ``part`` that starts from scratch gets none."""
+        if not (part and self.from_scratch) or part in self._supervisor.checkpoint.done:
+            load_model(name, self.settings.model_folder, "cpu")  # refuses a damaged or outdated file
             load_weights(network, model_path(name, self.settings.model_folder))
-        return network
+        return network.to(self.processor)
 
     def _scaled(self, amount: int) -> int:
         return max(round(amount * self.effort), 1)
-
-    def _after_epoch(
-        self, check: Callable[[Network], float], save: Callable[[Network], None]
-    ) -> Callable[[int, Network], None]:
-        saved = time.monotonic()
-
-        def after_epoch(epoch: int, average: Network) -> None:
-            nonlocal saved
-            self.report(f"Epoch {epoch + 1}: loss on held-out molecules {check(average):.3f}")
-            if time.monotonic() - saved > _CHECKPOINT_SECONDS:
-                save(average)
-                saved = time.monotonic()
-
-        return after_epoch

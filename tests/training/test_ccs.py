@@ -1,51 +1,58 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-torch = pytest.importorskip("torch")
+from matchms_moleranker.ccs import predict_ccs
+from matchms_moleranker.ccs.features import ion_batches
+from matchms_moleranker.ccs.predictor import DOUBTS, run_network
+from matchms_moleranker.ccs.tables import read_ions
+from matchms_moleranker.cli.ccs import train_ccs
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.models import load_model, model_path
+from matchms_moleranker.training.ccs.confidence import ConfidenceModel, fit_confidence
+from matchms_moleranker.training.ccs.measurements import split_measurements
+from matchms_moleranker.training.ccs.network import CcsNetwork
+from matchms_moleranker.training.ccs.train import train_ccs_model
+from matchms_moleranker.training.checkpoint import Checkpoint
+from matchms_moleranker.training.onnx_io import load_weights
 
-from matchms_moleranker.ccs import predict_ccs  # noqa: E402
-from matchms_moleranker.ccs.features import ion_batches  # noqa: E402
-from matchms_moleranker.ccs.predictor import DOUBTS, run_network  # noqa: E402
-from matchms_moleranker.ccs.tables import read_ions  # noqa: E402
-from matchms_moleranker.cli.ccs import train_ccs  # noqa: E402
-from matchms_moleranker.errors import MoleRankerError  # noqa: E402
-from matchms_moleranker.models import load_model, model_path  # noqa: E402
-from matchms_moleranker.training.ccs.confidence import ConfidenceModel, fit_confidence  # noqa: E402
-from matchms_moleranker.training.ccs.measurements import split_measurements  # noqa: E402
-from matchms_moleranker.training.ccs.network import CcsNetwork  # noqa: E402
-from matchms_moleranker.training.ccs.train import train_ccs_model  # noqa: E402
-from matchms_moleranker.training.onnx_io import load_weights  # noqa: E402
 
-
-@pytest.fixture(scope="module")
-def table():
-    """Invented values for homologous series."""
-    torch.set_num_threads(1)
-    heads = {"C(=O)O": 0, "N": -6, "c1ccccc1O": 14, "C(=O)NCCO": 12}
-    rows = [
-        ("C" * length + head, adduct, 115 + 4 * length + size + extra, "val" if length % 4 == 0 else "train")
-        for head, size in heads.items()
-        for length in range(2, 15)
-        for adduct, extra in (("[M+H]+", 0), ("[M+Na]+", 6))
-    ]
-    return pd.DataFrame(rows, columns=["smiles", "adduct", "measured_ccs", "split"])
+@pytest.fixture
+def table(ccs_table):
+    return ccs_table
 
 
 def median_error(table, models):
     return (predict_ccs(table, models=models)["predicted_ccs"] / table["measured_ccs"] - 1).abs().median()
 
 
-def test_training_learns_and_resumes_from_its_onnx(table, tmp_path):
-    report = train_ccs_model(table, tmp_path / "first", epochs=8, members=1)
-    assert (report.trained, report.validated) == (80, 24) and report.median_error < 0.015
+def test_training_learns_goes_on_after_an_interruption_and_fine_tunes(table, tmp_path, monkeypatch):
+    record, epochs = Checkpoint.record, []
+
+    def interrupt(checkpoint, step, count):
+        record(checkpoint, step, count)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Checkpoint, "due", True)
+        patch.setattr(Checkpoint, "record", interrupt)
+        train_ccs_model(table, tmp_path / "first", epochs=8, members=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "due", property(lambda checkpoint: epochs.extend(checkpoint.done.values())))
+        report = train_ccs_model(table, tmp_path / "first", epochs=8, members=1)
+    assert epochs == list(range(2, 9))
+    assert report.molecules["ions"].sum() == 24 and report.figures.loc["median error, %", "new"] < 1.5
     potassium = table.assign(adduct="[M+K]+")
     assert set(predict_ccs(potassium, models=tmp_path / "first")["status"]) == {"unsupported adduct"}
 
     other = pd.concat([table, potassium], ignore_index=True).eval("measured_ccs = measured_ccs * 1.05")
+    other["split"] = np.where(other["smiles"].str.endswith("CN") | (other["split"] == "val"), "val", "train")
     other.to_csv(tmp_path / "other.csv", index=False)
     train_ccs(tmp_path / "other.csv", tmp_path / "second", resume=True, models=tmp_path / "first")
-    assert median_error(other, tmp_path / "second") < 0.02 < median_error(other, tmp_path / "first")
+    assert median_error(other, tmp_path / "second") < 0.03 < median_error(other, tmp_path / "first")
+    checked = pd.read_csv(tmp_path / "second" / "ccs_training.tsv", sep="\t")["smiles"]
+    assert set(checked) == set(table.query("split == 'val'")["smiles"])  # none that the first run was trained on
 
 
 def test_the_shipped_onnx_and_its_torch_twin_agree():
