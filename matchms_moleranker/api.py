@@ -3,13 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from matchms_moleranker import tables
+from matchms_moleranker.cache import known_checksum
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.files import checksum
 from matchms_moleranker.outputs import check_folder, write_outputs
 from matchms_moleranker.ranking import Ranking
 from matchms_moleranker.reading import features_from_spectra, read_study
@@ -19,8 +20,6 @@ from matchms_moleranker.study import Study
 
 if TYPE_CHECKING:
     from matchms import Spectrum
-
-_MODELS = ("encoder", "tower", "ranker", "fragmenter", "fusion", "calibration")
 
 
 def annotate(
@@ -58,29 +57,36 @@ def annotate(
     study = read_study(source, as_path(quant), as_path(samples), settings.sign)
     if repeated := [name for name, count in Counter(feature.id for feature in study.features).items() if count > 1]:
         raise MoleRankerError(f"Several spectra have the id {repeated[0]!r}; give each its own, or pass their file.")
-    annotation = annotate_study(study, settings)
-    annotation.run["inputs"] = {
-        role: [{"file": path.name, "sha256": checksum(path) if path.is_file() else None} for path in group]
-        for role, group in inputs.items()
-    }
-    if out is not None:
-        write_outputs(annotation, Path(out))
+    with ExitStack() as saving:  # a run that cannot write its results keeps its finished chunks
+        annotation = annotate_study(study, settings, saving)
+        annotation.run["inputs"] = {
+            role: [{"file": path.name, "sha256": known_checksum(path) if path.is_file() else None} for path in group]
+            for role, group in inputs.items()
+        }
+        if out is not None:
+            write_outputs(annotation, Path(out))
     return annotation
 
 
-def annotate_study(study: Study, settings: Settings) -> Annotation:
+def annotate_study(study: Study, settings: Settings, saving: ExitStack | None = None) -> Annotation:
     """As ``annotate``, for a study that is already in memory."""
-    models = {name: settings.model(name) for name in _MODELS}
-    ranking = Ranking(study, settings).run()
+    models = settings.model_checksums()
+    ranking = Ranking(study, settings).run(saving)
     candidates = tables.candidate_table(ranking)
     files = "db", "candidates", "library", "models"
     run = {
         "inputs": {},
         "settings": asdict(settings)
         | {name: [path.name for path in as_paths(getattr(settings, name))] for name in files},
-        "models": {name: model.manifest["sha256"] for name, model in models.items()},
-        "device": models["fragmenter"].device,
+        "models": models,
+        "device": settings.model("fragmenter").device,
         "notes": ranking.case.notes,
     }
     features, edges = tables.feature_table(ranking, candidates), tables.edge_table(ranking.case)
-    return Annotation(study, features, candidates, edges, tables.fragment_table(ranking.case), run)
+    annotation = Annotation(study, features, candidates, edges, tables.fragment_table(ranking.case), run)
+    del ranking
+    if settings.denovo:
+        from matchms_moleranker.denovo.supplement import add_generated
+
+        return add_generated(annotation, settings)
+    return annotation

@@ -1,41 +1,30 @@
 """The engine behind every interface: find candidates, gather evidence stage by stage, and fuse it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from matchms_moleranker import fusion
 from matchms_moleranker.candidates.library import SpectralLibrary
-from matchms_moleranker.candidates.search import Candidates, Windows, match_by_mass, match_listed
-from matchms_moleranker.case import Case, Stage
+from matchms_moleranker.candidates.search import Candidates
+from matchms_moleranker.candidates.sources import Search
+from matchms_moleranker.case import Case, PerIon, Stage
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.graph.edges import Edges
-from matchms_moleranker.plugin.registry import blame, registered, resolve
-from matchms_moleranker.results import CANDIDATE_COLUMNS
-from matchms_moleranker.segments import first_rows, ranks
+from matchms_moleranker.plugin.registry import blame, registered
 from matchms_moleranker.settings import Settings, as_names, as_paths
 from matchms_moleranker.study import Study
-
-CONTENDER_PROBABILITY = 3e-3
-"""For lists of up to 100 candidates; in longer ones the bar falls in proportion."""
-MIN_CONTENDERS, MAX_CONTENDERS = 2, 400
-MIN_KEPT = 20
+from matchms_moleranker.tally import Tally, cut_to_shortlist, evidence_in_use, gather
 
 
 def find_candidates(
     study: Study, settings: Settings, notes: list[str], library: SpectralLibrary | None = None
 ) -> Candidates:
-    windows = Windows.of(study.features, settings)
-    if settings.candidates:
-        return match_listed(windows, study.features, settings, notes)
-    found = [library.records] if library else []
-    for name in as_names(settings.sources):
-        source = resolve("candidate_sources", name)
-        with blame("candidate_sources", name):
-            found.append(source(windows.lowest, windows.highest, settings, notes))
-    return match_by_mass(windows, found)
+    """All of them, in memory."""
+    return Search(study.features, settings, notes, library).candidates()
 
 
 def build_edges(study: Study, settings: Settings) -> dict[str, Edges]:
@@ -48,7 +37,11 @@ def build_edges(study: Study, settings: Settings) -> dict[str, Edges]:
 
 
 class Ranking:
-    """The state of one run. ``run`` takes all the steps; training looks in between them."""
+    """The state of one run.
+
+    ``run`` takes all the steps, and a large study's candidates in chunks. Training takes the steps itself and looks in
+    between them; all candidates are then in memory.
+    """
 
     def __init__(self, study: Study, settings: Settings, library: SpectralLibrary | None = None) -> None:
         known = {*registered("evidence"), *registered("edge_builders")}
@@ -62,26 +55,71 @@ class Ranking:
             study = replace(
                 study, features=[replace(f, adduct="", charge=0) if f.adduct else f for f in study.features]
             )
-        notes = [*study.notes, *(library.notes if library else ())]
-        candidates = find_candidates(study, settings, notes, library)
-        pa.default_memory_pool().release_unused()
-        self.case = Case(study, settings, candidates, np.zeros(len(candidates)), library, notes=notes)
-        self.counts = np.bincount(candidates.feature, minlength=len(study.features))
-        """How many candidates each feature had at the start."""
-        self.descriptors: dict[str, np.ndarray] = {}
-        self.shares: dict[str, np.ndarray] = {}
-        """By kind of evidence, as ``fusion.weigh`` gives them."""
+        self.study, self.settings, self.library = study, settings, library
+        self.notes = [*study.notes, *(library.notes if library else ())]
+        self.search = Search(study.features, settings, self.notes, library)
+        self.tally = Tally()
 
-    def run(self) -> "Ranking":
+    @cached_property
+    def case(self) -> Case:
+        candidates = self.search.candidates()
+        return Case(self.study, self.settings, candidates, np.zeros(len(candidates)), self.library, notes=self.notes)
+
+    def case_of(self, chunk: np.ndarray) -> Case:
+        """Some features (sorted) as a study of their own, with all their candidates."""
+        candidates, table = self.search.candidates(chunk), self.study.abundances
+        features = [self.study.features[index] for index in chunk.tolist()]
+        study = Study(features, table and replace(table, values=table.values[chunk]))
+        return Case(study, self.settings, candidates, np.zeros(len(candidates)), self.library)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many candidates each feature had at the start."""
+        return np.bincount(self.case.candidates.feature, minlength=len(self.study.features))
+
+    @property
+    def descriptors(self) -> dict[str, np.ndarray]:
+        return self.tally.descriptors
+
+    @property
+    def shares(self) -> dict[str, np.ndarray]:
+        return self.tally.shares
+
+    @property
+    def column(self) -> int:
+        return self.tally.column
+
+    def run(self, saving: ExitStack | None = None) -> "Ranking":
+        """The finished chunks stay on disk until the run has succeeded or, if it is given, until ``saving`` has."""
         # The edges need no candidates, and building them meanwhile fills the cores that serial steps leave idle.
-        with ThreadPoolExecutor(1) as pool:
-            edges = pool.submit(build_edges, self.case.study, self.case.settings)
-            if self.case.settings.threads == 1:
+        with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+            edges = pool.submit(build_edges, self.study, self.settings)
+            if self.settings.threads == 1:
                 edges.result()
-            self.screen()
-            self.shortlist()
+            if not self._shortlist_in_chunks(saving or stack):
+                self.screen()
+                self.shortlist()
             self.finish(edges.result())
         return self
+
+    def _shortlist_in_chunks(self, stack: ExitStack) -> bool:
+        """False for a study that is taken at once."""
+        chunks = self.search.chunks()
+        if "case" in vars(self) or len(chunks) < (1 if self.settings.scheduler else 2):
+            return False
+        for name, evidence in evidence_in_use(self.settings).items():
+            if evidence.stage == Stage.STUDY and not isinstance(evidence.measure, PerIon):
+                self.notes.append(f"{name!r} needs all candidates at once, so they were held in this machine's memory.")
+                return False
+        from matchms_moleranker.checkpoints import checkpoints
+        from matchms_moleranker.chunks import ChunkedRun, run_key
+
+        run = ChunkedRun(self, stack.enter_context(checkpoints(run_key(self, chunks))))
+        if (joined := run.shortlist(chunks)) is None:
+            return False
+        (self.case, self.tally), self.counts = joined, run.counts
+        self._calibrate()
+        return True
 
     def screen(self) -> None:
         """Gather the cheap evidence for all candidates."""
@@ -91,14 +129,7 @@ class Ranking:
 
     def shortlist(self) -> None:
         """Drop the hopeless candidates and gather the costly evidence for the rest."""
-        case = self.case
-        places = ranks(case.scores, case.candidates.feature)
-        likely = case.probabilities * np.maximum(self.counts / 100, 1)[case.candidates.feature] >= CONTENDER_PROBABILITY
-        contenders = places < np.where(likely, MAX_CONTENDERS, MIN_CONTENDERS)
-        kept = np.flatnonzero(contenders | (places < max(case.settings.top, MIN_KEPT)))
-        case.candidates, case.scores, case.contenders = case.candidates.take(kept), case.scores[kept], contenders[kept]
-        self.descriptors = {name: block[kept] for name, block in self.descriptors.items()}
-        self.shares = {name: block[kept] for name, block in self.shares.items()}
+        self.tally = self.tally.take(cut_to_shortlist(self.case, self.counts))
         self.gather(Stage.SHORTLIST)
         self._calibrate()
 
@@ -109,40 +140,15 @@ class Ranking:
         self._calibrate()
 
     def gather(self, stage: Stage) -> None:
-        case, described = self.case, {}
+        case = self.case
         if not len(case.candidates):
             return
-        for name, evidence in registered("evidence").items():
-            if evidence.stage != stage or name in as_names(case.settings.without):
-                continue
-            with blame("evidence", name):
-                if name in (*CANDIDATE_COLUMNS, "mass_error_ppm"):
-                    raise ValueError("its name is that of a column of the results")
-                values = evidence.measure(case)
-                if values is None:
-                    continue
-                values = np.asarray(values, np.float32)
-                if len(values) != len(case.candidates) or not np.isfinite(values).all():
-                    raise ValueError("evidence must be one finite number per candidate")
-            if values.ndim == 1:
-                self.shares[name] = np.c_[values, values]
-            else:
-                described[name] = fusion.with_context(values, case.candidates.feature)
-        self.descriptors |= described
-        self.shares |= fusion.weigh(case.settings.model("fusion"), described)
-        case.scores = sum((shares[:, self.column] for shares in self.shares.values()), np.zeros(len(case.candidates)))
-
-    @property
-    def column(self) -> int:
-        """Fusion and calibration each answer twice: without fragmentation (0), and with it (1)."""
-        return int("fragmentation" in self.shares)
+        self.tally |= gather(case, stage)
+        case.scores = self.tally.scores(len(case.candidates))
 
     def _calibrate(self) -> None:
-        case, model = self.case, self.case.settings.model("calibration")
-        features = case.candidates.feature
+        case, features = self.case, self.case.candidates.feature
         case.presence = np.zeros(len(case.study.features))
         if len(features):
-            best = fusion.describe_best(
-                model.settings["layout"], self.descriptors, self.shares, case.scores, features, self.counts
-            )
-            case.presence[features[first_rows(features)]] = fusion.presence(model(best=best)[0][:, self.column])
+            judged = self.tally.judge_best(features, self.counts, case.settings)
+            case.presence[np.unique(features)] = fusion.presence(judged)

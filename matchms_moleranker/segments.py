@@ -10,6 +10,11 @@ def expand_ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np
     return owners, np.arange(len(owners)) + (starts - lengths.cumsum() + lengths)[owners]
 
 
+def rows_between(values: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first and past-the-last row of the sorted ``values`` within each window, both ends included."""
+    return np.searchsorted(values, lowest), np.searchsorted(values, highest, "right")
+
+
 def first_rows(owners: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(owners, prepend=owners[:1] - 1))
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from matchms_moleranker.chemistry.adducts import DEFAULT_ADDUCTS, Adduct, parse_
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.models import Device, Model, load_model
 from matchms_moleranker.progress import progress_bar
+from matchms_moleranker.workers import threads
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_PPM = 100
+_RANKING_MODELS = ("encoder", "tower", "ranker", "fragmenter", "fusion", "calibration")
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,11 @@ class Settings:
     top: int = 20
     prior: bool = True
     graph: bool = True
+    denovo: bool = False
     without: str | Sequence[str] = ()
     sources: str | Sequence[str] = "database"
     workers: int | None = None
+    scheduler: str | None = None
     device: Device = "auto"
     models: PathLike | None = None
     progress: bool = False
@@ -77,16 +80,16 @@ class Settings:
     def model(self, name: str) -> Model:
         return load_model(name, self.model_folder, self.device)
 
+    def model_checksums(self) -> dict[str, str]:
+        return {name: self.model(name).manifest["sha256"] for name in _RANKING_MODELS}
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> Iterator[Result]:
         """Results in order, from all threads, under a progress bar. The work must release the interpreter's lock."""
         if len(items) < 2:
             yield from map(function, items)
             return
-        pool = ThreadPoolExecutor(self.threads)
-        try:
-            yield from progress_bar(pool.map(function, items), label, len(items), self.progress)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with threads(self.threads if self.threads > 1 else 0, 4 * self.threads) as spread:
+            yield from progress_bar(spread(function, items), label, len(items), self.progress)
 
 
 def as_path(path: PathLike | None) -> Path | None:

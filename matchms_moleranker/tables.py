@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from matchms_moleranker.candidates.search import Candidates
+from matchms_moleranker.candidates.sources import CROWDED, describe_crowd
 from matchms_moleranker.case import Case
 from matchms_moleranker.chemistry.elements import ELEMENTS, format_formulas
 from matchms_moleranker.chemistry.inchikeys import inchikeys
@@ -13,10 +14,8 @@ from matchms_moleranker.graph.edges import Edges
 from matchms_moleranker.plugin.registry import registered
 from matchms_moleranker.ranking import Ranking
 from matchms_moleranker.results import CANDIDATE_COLUMNS, EXPLAINED_RANKS
-from matchms_moleranker.segments import ranks
+from matchms_moleranker.spectra import MAX_PEAKS
 from matchms_moleranker.study import Study
-
-_LEAST_EXPLAINING = 2e-5  # a fragment less likely than this is a match by chance
 
 
 def feature_ids(study: Study, features: np.ndarray) -> pd.Series:
@@ -36,7 +35,7 @@ def describe_structures(candidates: Candidates) -> pd.DataFrame:
 
 def candidate_table(ranking: Ranking) -> pd.DataFrame:
     case = ranking.case
-    features, places = case.candidates.feature, ranks(case.scores, case.candidates.feature)
+    features, places = case.candidates.feature, case.places
     hits = np.lexsort((places, features))
     hits = hits[places[hits] < case.settings.top]
     table = describe_structures(case.candidates.take(hits))
@@ -60,10 +59,13 @@ def statuses(ranking: Ranking) -> list[tuple[str, str]]:
     nothing = (
         "its list holds no usable structure" if ranking.case.settings.candidates else f"no structure within {ppm:g} ppm"
     )
-    return [
+    result = [
         (f.fault, f.detail) if f.fault else ("ranked", f.detail) if count else ("no_candidates", nothing)
         for f, count in zip(features, ranking.counts, strict=True)
     ]
+    for feature in np.flatnonzero(ranking.search.crowded):
+        result[feature] = CROWDED, describe_crowd(ranking.search.sizes[feature])
+    return result
 
 
 def feature_table(ranking: Ranking, candidates: pd.DataFrame) -> pd.DataFrame:
@@ -91,19 +93,19 @@ def edge_table(case: Case) -> pd.DataFrame:
 def fragment_table(case: Case) -> pd.DataFrame:
     if "explanations" not in case.memo:
         return pd.DataFrame(columns=["feature_id", "rank", "mz", "ion", "atoms"])
-    fragmented, prediction = case.memo["explanations"]
-    places = ranks(case.scores, case.candidates.feature)[fragmented]
-    shown = np.flatnonzero(places < min(EXPLAINED_RANKS, case.settings.top))
-    candidates = case.candidates.take(fragmented[shown])
+    explained = case.memo["explanations"]
+    owner, peak, cell = explained[case.places[explained[:, 0]] < min(EXPLAINED_RANKS, case.settings.top)].T
+    shown, row = np.unique(owner, return_inverse=True)
+    candidates, cells = case.candidates.take(shown), np.full((len(shown), MAX_PEAKS), -1, np.int32)
+    cells[row, peak] = cell
     carriers = np.array([adduct.carrier for adduct in candidates.adducts]).reshape(-1, len(ELEMENTS))
-    cells = np.where(prediction.probabilities[shown] >= _LEAST_EXPLAINING, prediction.cells[shown], -1)
     found = explain(candidates.molecules, candidates.row, carriers[candidates.ion_adducts[candidates.ion]], cells)
     features = candidates.feature[found.candidates]
     signs = np.where(candidates.ions.polarities[candidates.ion[found.candidates]] > 0, "+", "-")
     return pd.DataFrame(
         {
             "feature_id": feature_ids(case.study, features),
-            "rank": places[shown][found.candidates] + 1,
+            "rank": case.places[shown[found.candidates]] + 1,
             "mz": case.spectra.mz[case.spectra.offsets[features] + found.peaks],
             "ion": pd.Series(format_formulas(found.formulas), dtype=str) + signs,
             "atoms": pd.arrays.ArrowExtensionArray(pa.LargeListArray.from_arrays(found.atom_offsets, found.atoms)),

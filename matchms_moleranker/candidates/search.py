@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from matchms_moleranker.candidates.database import describe_refusals, distinct, prepare_records, representatives
+from matchms_moleranker.candidates.records import distinct
 from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.chemistry.elements import formula_keys
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.topology import CATION
-from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.reading import read_candidates
-from matchms_moleranker.segments import expand_ranges, first_rows, ranks
-from matchms_moleranker.settings import Settings, as_paths
+from matchms_moleranker.segments import expand_ranges, first_rows, ranks, rows_between
+from matchms_moleranker.settings import Settings
 from matchms_moleranker.spectra import Ions
 from matchms_moleranker.study import Feature
 
@@ -53,6 +50,13 @@ class Candidates:
     def take(self, chosen: np.ndarray) -> "Candidates":
         """Some of the candidates; ions and records keep their numbers."""
         return replace(self, ion=self.ion[chosen], row=self.row[chosen])
+
+    def compact(self) -> tuple["Candidates", np.ndarray]:
+        """Without the ions and records that no candidate has; and the old numbers of the ions that are left."""
+        (ions, ion), (rows, row) = (np.unique(numbers, return_inverse=True) for numbers in (self.ion, self.row))
+        structures = self.records.take(rows), self.molecules.take(rows)
+        adducts, errors = self.ion_adducts[ions], self.ion_errors[ions]
+        return Candidates(*structures, self.adducts, self.ions.take(ions), adducts, errors, ion, row), ions
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,12 @@ class Windows:
             lowest[own], highest[own] = (adduct.mass(mz[own] / (1 + sign * settings.ppm * 1e-6)) for sign in (1, -1))
         return cls(list(adducts), owner, chosen, stated.astype(bool), mz, lowest, highest)
 
+    def of_features(self, features: np.ndarray) -> "Windows":
+        """The windows of some features (sorted), which are numbered anew from 0."""
+        owner, rows = expand_ranges(*rows_between(self.feature, features, features))
+        columns = self.adduct, self.stated, self.mz, self.lowest, self.highest
+        return Windows(self.adducts, owner, *(column[rows] for column in columns))
+
 
 def _possible_adducts(feature: Feature, settings: Settings) -> list[Adduct]:
     if feature.adduct:
@@ -104,39 +114,21 @@ def _possible_adducts(feature: Feature, settings: Settings) -> list[Adduct]:
 
 
 def match_by_mass(windows: Windows, found: Sequence[pa.Table]) -> Candidates:
-    """Every structure of ``found`` under every window that holds its mass."""
+    """Every structure of ``found`` under every window that holds its mass. Each table is distinct, by rising mass."""
     records = pa.concat_tables(found)
-    rows = distinct(records)
-    if not np.array_equal(rows, np.arange(len(records))):
-        records = records.take(rows)
-    molecules, masses = Molecules.from_table(records), records["mass"].to_numpy()
-    window, row = expand_ranges(
-        np.searchsorted(masses, windows.lowest), np.searchsorted(masses, windows.highest, "right")
-    )
+    if sum(len(table) > 0 for table in found) > 1:
+        records = records.take(distinct(records))
+    molecules = Molecules.from_table(records)
+    window, row = expand_ranges(*rows_between(records["mass"].to_numpy(), windows.lowest, windows.highest))
     kept = _can_form(windows, molecules, window, row)
     return _assemble(windows, records, molecules, window[kept], row[kept])
 
 
-def match_listed(windows: Windows, features: Sequence[Feature], settings: Settings, notes: list[str]) -> Candidates:
-    """The user's own lists. A structure stays a candidate whatever its mass, under the adduct that comes nearest."""
-    (path,) = as_paths(settings.candidates)
-    listed = read_candidates(path)
-    owner = listed.feature_id.map({feature.id: index for index, feature in enumerate(features)})
-    if owner.isna().all():
-        raise MoleRankerError(f"No feature_id in {path} is the id of a spectrum, such as {features[0].id!r}.")
-    if owner.isna().any():
-        notes.append(f"{path.name}: {owner.isna().sum():,} rows name no feature of the study.")
-    structures = listed.drop(columns="feature_id")
-    row = structures.groupby(list(structures), sort=False, dropna=False).ngroup().to_numpy()
-    records = prepare_records(structures.drop_duplicates(), settings.threads, settings.progress)
-    molecules, refusals = Molecules.from_table(records), records["refusal"].to_numpy()
-    notes.append(describe_refusals(path, refusals, len(distinct(records))))
-
-    precedence = representatives(records) != np.arange(len(records))
-    pairs = pd.DataFrame({"owner": owner, "row": row, "key": molecules.keys[row], "later": precedence[row]})
-    pairs = pairs[owner.notna() & (refusals[row] == 0)].sort_values("later").drop_duplicates(["owner", "key"])
-    pair, window = expand_ranges(*(np.searchsorted(windows.feature, pairs.owner, side) for side in ("left", "right")))
-    row = pairs.row.to_numpy()[pair]
+def match_listed(windows: Windows, records: pa.Table, owners: np.ndarray, rows: np.ndarray) -> Candidates:
+    """Record ``rows[i]`` for feature ``owners[i]``, whatever its mass, under the adduct that comes nearest."""
+    molecules = Molecules.from_table(records)
+    pair, window = expand_ranges(*rows_between(windows.feature, owners, owners))
+    row = rows[pair]
     kept = _can_form(windows, molecules, window, row)
     pair, window, row = pair[kept], window[kept], row[kept]
     distance = abs(molecules.masses[row] - (windows.lowest[window] + windows.highest[window]) / 2)
@@ -146,7 +138,7 @@ def match_listed(windows: Windows, features: Sequence[Feature], settings: Settin
 
 def _can_form(windows: Windows, molecules: Molecules, window: np.ndarray, row: np.ndarray) -> np.ndarray:
     """Permanent cations fly as they are; neutral molecules need the adduct, and the atoms that it takes away."""
-    cations = np.diff(np.r_[0, molecules.atoms[:, CATION].cumsum(dtype=np.int64)][molecules.atom_offsets]) > 0
+    cations = np.diff(np.searchsorted(np.flatnonzero(molecules.atoms[:, CATION]), molecules.atom_offsets)) > 0
     stated_bare = np.zeros(windows.feature.max(initial=0) + 1, bool)
     possible, chosen = np.zeros(len(row), bool), windows.adduct[window]
     if _BARE in windows.adducts:
@@ -166,13 +158,14 @@ def _can_form(windows: Windows, molecules: Molecules, window: np.ndarray, row: n
 def _assemble(
     windows: Windows, records: pa.Table, molecules: Molecules, window: np.ndarray, row: np.ndarray
 ) -> Candidates:
-    formula = np.unique(formula_keys(molecules.formulas), return_inverse=True)[1][row]
-    order = np.lexsort((molecules.keys[row], formula, window))
+    formulas = formula_keys(molecules.formulas)
+    places = np.lexsort((molecules.keys, formulas)).argsort()
+    order = np.argsort(window * len(records) + places[row], kind="stable")
     window, row = window[order], row[order]
-    ion = np.unique(window * len(records) + formula[order], return_inverse=True)[1]
+    ion = np.cumsum((np.diff(window, prepend=-1) != 0) | (np.diff(formulas[row], prepend=0) != 0)) - 1
     first = first_rows(ion)
     window, adduct = window[first], windows.adduct[window[first]]
-    calculated = molecules.masses[row[first]]
+    calculated = records["mass"].to_numpy()[row[first]]
     for index, option in enumerate(windows.adducts):
         calculated[adduct == index] = option.mz(calculated[adduct == index])
     ions = Ions.of(windows.feature[window], molecules.formulas[row[first]], windows.adducts, adduct)

@@ -25,9 +25,11 @@ def annotate(
     top: Annotated[int, Option(help="How many hits to keep per feature.")] = 20,
     prior: Annotated[bool, Option(help="Count a structure's popularity in its database as evidence.")] = True,
     graph: Annotated[bool, Option(help="Let related features inform each other.")] = True,
+    denovo: Annotated[bool, Option(help="Generate structures for features without a convincing hit.")] = False,
     without: Annotated[str, Option(help="Kinds of evidence or relations to leave out, separated by commas.")] = "",
     sources: Annotated[str, Option(help="Candidate sources, separated by commas; plugins add more.")] = "database",
     workers: Annotated[int | None, Option(help="How many cores to use.  [default: all]")] = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler whose workers score the candidates.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where the models run.")] = "auto",
     models: Annotated[Path | None, Option(help="A folder of your own trained models.")] = None,
 ) -> None:  # fmt: skip

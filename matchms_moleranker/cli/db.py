@@ -8,6 +8,7 @@ import typer
 
 app = typer.Typer(help="Fetch and prepare structure databases.", no_args_is_help=True)
 
+_KEYS_UP_TO = 1_000_000
 Workers = Annotated[int | None, typer.Option(min=1, help="Processes to use.", show_default="all cores")]
 
 
@@ -36,8 +37,13 @@ def prepare(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, xlsx, Parquet, SDF or a list of SMILES or InChI.")],
     workers: Workers = None,
     keys: Annotated[
-        bool, typer.Option(help="Also compute the InChIKeys, which runs otherwise do for their hits.")
-    ] = True,
+        bool | None,
+        typer.Option(
+            help="Also compute the InChIKeys, which runs otherwise do for their hits.",
+            show_default="for up to a million structures",
+        ),
+    ] = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler whose workers do the work.")] = None,
 ) -> None:
     """Prepare a structure file ahead of its first use, and say which rows were refused."""
     from joblib import cpu_count
@@ -45,10 +51,11 @@ def prepare(
     from matchms_moleranker.candidates.database import open_database
     from matchms_moleranker.chemistry.inchikeys import inchikeys
 
-    database = open_database(file, workers or cpu_count(), progress=True)
+    database = open_database(file, workers or cpu_count(), True, scheduler)
     typer.echo(database.summary)
-    if keys:
-        records = database.records.select(["smiles", "inchikey"]).to_pandas()
-        inchikeys(records.smiles[records.inchikey == ""].tolist(), workers or cpu_count(), progress=True)
+    if len(database) <= _KEYS_UP_TO if keys is None else keys:
+        for part in database.parts():
+            records = part.select(["smiles", "inchikey"]).to_pandas()
+            inchikeys(records.smiles[records.inchikey == ""].tolist(), workers or cpu_count(), progress=True)
     path = str(file.resolve())
     typer.echo(f'Use it with: --db "{path}"' if " " in path else f"Use it with: --db {path}")

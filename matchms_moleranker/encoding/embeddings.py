@@ -18,6 +18,7 @@ from matchms_moleranker.segments import ranks
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.spectra import Ions, Spectra
 from matchms_moleranker.study import Feature, Study
+from matchms_moleranker.tally import gather
 
 _ANY_FORMULA = parse_formula("C100H200N5O20S")
 _BATCH = 256
@@ -26,17 +27,22 @@ _BATCH = 256
 def embed_spectra(features: Sequence[Feature], settings: Settings) -> np.ndarray:
     """Each spectrum under its likeliest formula, whatever other spectra there are. Faulty ones get zeros."""
     ranking, ranker = Ranking(Study(list(features)), settings), settings.model("ranker")
-    ranking.gather(Stage.SCREEN)
-    case, vectors = ranking.case, np.zeros((len(features), bit_vectors(settings.model("tower")).shape[1]), np.float32)
-    if len(case.candidates):
-        scores = case.scores - (case.candidates.ion_errors[case.candidates.ion] / 4) ** 2
-        ions, encoded = case.candidates.ion[ranks(scores, case.candidates.feature) == 0], encoding(case)
-        vectors[ranking.counts > 0] = query_vectors(ranker, encoded.embeddings[ions], encoded.means[ions])
-    unknown = np.flatnonzero((ranking.counts == 0) & [not feature.fault for feature in features])
+    vectors = np.zeros((len(features), bit_vectors(settings.model("tower")).shape[1]), np.float32)
+    for chunk in ranking.search.chunks():
+        case = ranking.case_of(chunk)
+        if len(candidates := case.candidates):
+            scores = (
+                gather(case, Stage.SCREEN).scores(len(candidates)) - (candidates.ion_errors[candidates.ion] / 4) ** 2
+            )
+            ions, encoded = candidates.ion[ranks(scores, candidates.feature) == 0], encoding(case)
+            best = query_vectors(ranker, encoded.embeddings[ions], encoded.means[ions])
+            vectors[chunk[candidates.ions.spectra[ions]]] = best
+    spectra = Spectra.of(features)
+    unknown = np.flatnonzero(~vectors.any(1) & np.array([not feature.fault for feature in features], bool))
     for start in range(0, len(unknown), _BATCH):
         ions = _guess_ions(features, unknown[start : start + _BATCH])
         if len(ions.spectra):
-            inputs = build_batch(case.spectra, ions, annotate_peaks(case.spectra, ions))
+            inputs = build_batch(spectra, ions, annotate_peaks(spectra, ions))
             embeddings = settings.model("encoder")(**inputs._asdict())[0]
             vectors[ions.spectra] = query_vectors(ranker, embeddings, vectors[ions.spectra])
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

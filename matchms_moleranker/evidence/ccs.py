@@ -7,7 +7,6 @@ from matchms_moleranker.ccs import CcsPredictor
 from matchms_moleranker.ccs.adaptation import fit_adaptation
 from matchms_moleranker.ccs.spread import density
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.segments import ranks
 
 _ENOUGH_FEATURES = 10
 _CHANCE_MARGIN = 0.15
@@ -33,7 +32,7 @@ def ccs(case: Case) -> np.ndarray | None:
 
     # Instruments and calibrations differ; the study's likeliest hits tell by how much.
     likely = case.probabilities
-    best = (ranks(case.scores, candidates.feature) == 0)[chosen]
+    best = (case.places == 0)[chosen]
     if best.sum() >= _ENOUGH_FEATURES:
         best &= likely[chosen] >= np.median(likely[chosen][best])
         try:

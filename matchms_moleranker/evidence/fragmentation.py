@@ -9,14 +9,19 @@ from matchms_moleranker.segments import spread
 from matchms_moleranker.spectra import Spectra
 
 DESCRIPTORS = 12
+_LEAST_EXPLAINING = 2e-5  # a fragment less likely than this is a match by chance
 
 
 def fragmentation(case: Case) -> np.ndarray:
-    """Only contenders are fragmented. The others, which fill up the list of hits, count as the worst of those."""
+    """Only contenders are fragmented. The others, which fill up the list of hits, count as the worst of those.
+
+    The memo keeps a row for each explained peak: the candidate, the peak and the cell of ``PeakPrediction``.
+    """
     candidates, chosen = case.candidates, np.flatnonzero(case.contenders)
     ions = candidates.ions.take(candidates.ion[chosen])
     prediction = predict_peaks(candidates.molecules, candidates.row[chosen], case.spectra, ions, case.settings)
-    case.memo["explanations"] = chosen, prediction
+    row, peak = np.nonzero(prediction.probabilities >= _LEAST_EXPLAINING)
+    case.memo["explanations"] = np.c_[chosen[row], peak, prediction.cells[row, peak]].astype(np.int32)
     descriptors = np.full((len(candidates), DESCRIPTORS), np.inf, np.float32)
     descriptors[chosen] = describe_fit(prediction.probabilities, case.spectra, ions.spectra)
     return np.where(case.contenders[:, None], descriptors, spread(np.minimum, descriptors, candidates.feature))

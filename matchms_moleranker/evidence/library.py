@@ -6,7 +6,7 @@ import pandas as pd
 from matchms_moleranker.case import Case
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.evidence.analogues import Analogues, resemblance
-from matchms_moleranker.graph.spectral import MIN_COSINE, similar_spectra
+from matchms_moleranker.graph.spectral import MIN_COSINE, SpectralIndex, similar_spectra
 from matchms_moleranker.segments import ranks
 
 _MATCHES = 50
@@ -18,9 +18,11 @@ _ENOUGH_PEAKS = 6
 def library(case: Case) -> np.ndarray | None:
     if case.library is None:
         return None
-    candidates, references = case.candidates, Molecules.from_table(case.library.records)
-    found = similar_spectra(case.study.features, case.library.spectra, _MATCHES, case.settings)
-    reference_mz = np.array([spectrum.precursor_mz for spectrum in case.library.spectra])[found.reference]
+    if "library" not in case.lasting:
+        case.lasting["library"] = SpectralIndex.of(case.library.spectra), Molecules.from_table(case.library.records)
+    candidates, (index, references) = case.candidates, case.lasting["library"]
+    found = similar_spectra(SpectralIndex.of(case.study.features), index, _MATCHES, case.settings)
+    reference_mz = index.spectra.precursor_mz[found.reference]
     matches = pd.DataFrame({"feature": found.query, "row": found.reference, "key": references.keys[found.reference]})
     matches["strength"] = (
         (found.cosine - MIN_COSINE) / (1 - MIN_COSINE) * np.minimum(found.peaks / _ENOUGH_PEAKS, 1) ** 0.5

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from matchms_moleranker.case import Case
+from matchms_moleranker.case import PerIon, Survey
 from matchms_moleranker.segments import ranks
 
 _USUAL_SPREAD = 2.5  # ppm
@@ -15,17 +15,17 @@ def log_student(deviations: np.ndarray) -> np.ndarray:
     return -2.5 * np.log1p(deviations**2 / 4)
 
 
-def mass(case: Case) -> np.ndarray:
-    candidates, beliefs = case.candidates, case.beliefs
-    mz, errors = case.spectra.precursor_mz[candidates.ions.spectra], candidates.ion_errors
+@PerIon
+def mass(survey: Survey) -> np.ndarray:
+    ions, ppm = survey.ions, survey.settings.ppm
+    mz = np.array([feature.precursor_mz for feature in survey.study.features])[ions.feature]
     basis = np.c_[np.ones(len(mz)), (np.minimum(mz, 1000) - 300) / 500]
     widening = np.sqrt(1 + (80 / mz) ** 2)
-    trust = np.bincount(candidates.ion, beliefs, len(mz))
-    best = np.flatnonzero((ranks(trust, candidates.ions.spectra) == 0) & (abs(errors) <= case.settings.ppm))
-    drift, spread = _fit(basis[best], errors[best], widening[best], trust[best], case.settings.ppm)
+    best = np.flatnonzero((ranks(ions.belief, ions.feature) == 0) & (abs(ions.error) <= ppm))
+    drift, spread = _fit(basis[best], ions.error[best], widening[best], ions.belief[best], ppm)
     if len(best) >= 20:
-        case.notes.append(f"Precursors are off by {drift[0]:+.1f} ppm at m/z 300, with a spread of {spread:.1f} ppm.")
-    return log_student((errors - basis @ drift) / (spread * widening))[candidates.ion]
+        survey.notes.append(f"Precursors are off by {drift[0]:+.1f} ppm at m/z 300, with a spread of {spread:.1f} ppm.")
+    return log_student((ions.error - basis @ drift) / (spread * widening))
 
 
 def _fit(

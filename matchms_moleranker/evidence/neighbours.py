@@ -7,10 +7,11 @@ from matchms_moleranker.encoding.towers import RELATIONS, bit_vectors, graph_inp
 from matchms_moleranker.evidence.analogues import Analogues, resemblance
 from matchms_moleranker.evidence.encoder import encoding
 from matchms_moleranker.graph.edges import Edges
-from matchms_moleranker.segments import expand_ranges, ranks
+from matchms_moleranker.segments import expand_ranges, rows_between
 
 _HITS = 2  # of each neighbour
 _SAME_MASS = 0.01
+_NODES_PER_BATCH = 500
 
 
 def neighbours(case: Case) -> np.ndarray | None:
@@ -35,29 +36,66 @@ def neighbours(case: Case) -> np.ndarray | None:
 def _resemblance(case: Case, edges: Edges) -> np.ndarray:
     candidates = case.candidates
     probabilities = case.probabilities
-    hits = np.flatnonzero((ranks(case.scores, candidates.feature) < _HITS) & (probabilities > 0.05))
-    edge, hit = expand_ranges(
-        *(np.searchsorted(candidates.feature[hits], edges.target, side) for side in ("left", "right"))
-    )
+    hits = np.flatnonzero((case.places < _HITS) & (probabilities > 0.05))
+    edge, hit = expand_ranges(*rows_between(candidates.feature[hits], edges.target, edges.target))
     analogues = Analogues(edges.source[edge], candidates.row[hits[hit]], edges.weight[edge] * probabilities[hits[hit]])
     return resemblance(candidates.molecules, candidates.feature, candidates.row, candidates.molecules, analogues)
 
 
 def ranker_inputs(case: Case) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """MoleRanker's inputs for the ions that still have candidates, and each candidate's place among those ions."""
-    candidates = case.candidates
-    ions, place = np.unique(candidates.ion, return_inverse=True)
-    features, nodes = np.unique(candidates.ions.spectra[ions], return_inverse=True)
-    inputs = {"embeddings": encoding(case).embeddings[ions], "candidates": encoding(case).means[ions], "nodes": nodes}
-    inputs["leads"] = place[ranks(case.scores, candidates.feature) == 0]
-    return inputs | graph_inputs({name: case.edges[name] for name in RELATIONS if name in case.edges}, features), place
+    ions, graph, place = _graph(case)
+    return {"embeddings": encoding(case).embeddings[ions], "candidates": encoding(case).means[ions]} | graph, place
+
+
+def _graph(case: Case) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray]:
+    ions, place = np.unique(case.candidates.ion, return_inverse=True)
+    features, nodes = np.unique(case.candidates.ions.spectra[ions], return_inverse=True)
+    edges = graph_inputs({name: case.edges[name] for name in RELATIONS if name in case.edges}, features)
+    return ions, {"nodes": nodes, "leads": place[case.places == 0]} | edges, place
+
+
+def _around(graph: dict[str, np.ndarray], chosen: np.ndarray) -> tuple[np.ndarray, int, dict[str, np.ndarray]]:
+    """The part of the graph that the ``chosen`` nodes hear: their ions, then their neighbours' leads as further nodes.
+
+    Return those ions, how many are the chosen nodes' own, and the part.
+    """
+    owners, own = expand_ranges(*rows_between(graph["nodes"], chosen, chosen))
+    heard = {name: np.isin(graph[f"{name}_edges"][1], chosen) for name in RELATIONS}
+    senders = np.unique(np.concatenate([graph[f"{name}_edges"][0, rows] for name, rows in heard.items()]))
+    further = np.arange(len(senders))
+    part = {
+        "nodes": np.r_[owners, len(chosen) + further],
+        "leads": np.r_[np.searchsorted(own, graph["leads"][chosen]), len(own) + further],
+    }
+    for name, rows in heard.items():
+        source, target = graph[f"{name}_edges"][:, rows]
+        part[f"{name}_edges"] = np.stack(
+            [len(chosen) + np.searchsorted(senders, source), np.searchsorted(chosen, target)]
+        )
+        part[f"{name}_weights"] = graph[f"{name}_weights"][rows]
+    return np.r_[own, graph["leads"][senders]], len(own), part
 
 
 def _convolution_gain(case: Case) -> np.ndarray:
-    """The towers' score with the graph, less that without."""
-    candidates, ranker = case.candidates, case.settings.model("ranker")
-    inputs, place = ranker_inputs(case)
-    change = ranker(**inputs)[0] - query_vectors(ranker, inputs["embeddings"], inputs["candidates"])
-    table = bit_vectors(case.settings.model("tower"))
-    vectors, _ = structure_vectors(table, candidates.molecules, candidates.row, place, len(change))
-    return np.einsum("ij,ij->i", vectors, change[place])
+    """The towers' score with the graph, less that without; 0 for a feature without edges."""
+    candidates, ranker, table = (
+        case.candidates,
+        case.settings.model("ranker"),
+        bit_vectors(case.settings.model("tower")),
+    )
+    (ions, graph, place), encoded, gain = _graph(case), encoding(case), np.zeros(len(candidates), np.float32)
+
+    def work(chosen: np.ndarray) -> None:
+        rows, count, part = _around(graph, chosen)
+        embeddings, means = encoded.embeddings[ions[rows]], encoded.means[ions[rows]]
+        change = ranker(embeddings=embeddings, candidates=means, **part)[0][:count]
+        change = change - query_vectors(ranker, embeddings[:count], means[:count])
+        owners, members = expand_ranges(*rows_between(place, rows[:count], rows[:count]))
+        vectors, _ = structure_vectors(table, candidates.molecules, candidates.row[members], owners, count)
+        gain[members] = np.einsum("ij,ij->i", vectors, change[owners])
+
+    linked = np.unique(np.concatenate([graph[f"{name}_edges"][1] for name in RELATIONS]))
+    batches = [linked[start : start + _NODES_PER_BATCH] for start in range(0, len(linked), _NODES_PER_BATCH)]
+    list(case.settings.map(work, batches, "Hearing the neighbours"))
+    return gain

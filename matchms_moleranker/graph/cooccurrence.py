@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import gammaln, stdtr
 
-from matchms_moleranker.graph.edges import MAX_NEIGHBOURS, Edges, mutual_best
-from matchms_moleranker.segments import ranks
+from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.graph.edges import MAX_NEIGHBOURS, Edges, Strongest, mutual_best, offer, precedence
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Abundances, Study
 
@@ -14,7 +14,8 @@ MIN_CORRELATION = 0.8
 CHANCE_EDGES = 0.05
 """The number of edges that unrelated features may be expected to form in a whole study."""
 _HIGHEST_LEVEL = 0.001
-_BLOCK_CELLS = 2_000_000
+_TILE = 1024
+_CELLS_PER_TEST = 200_000
 
 
 def profiles(abundances: Abundances) -> np.ndarray:
@@ -48,19 +49,46 @@ def cooccurrence_edges(study: Study, settings: Settings) -> Edges:
         return Edges.join()
     vectors, detected = vectors[rows], _detected(study.abundances)[rows] > 0
     level = min(CHANCE_EDGES / (len(rows) * (len(rows) - 1) / 2), _HIGHEST_LEVEL)
-    step, last = max(_BLOCK_CELLS // len(rows), 1), max(len(rows) - 2 * MAX_NEIGHBOURS, 0)
+    ids = [feature.id for feature in study.features]
+    proposed = _most_correlated(vectors, precedence(ids)[rows], settings)
 
-    def block(start: int) -> Edges:
-        correlations = vectors[start : start + step] @ vectors.T
-        least = np.partition(correlations, last, axis=1)[:, last, None]
-        source, target = np.nonzero(correlations >= np.maximum(least, MIN_CORRELATION))
-        edges = Edges(start + source, target, np.minimum(correlations[source, target], 1))
-        source, target, weight = edges.take(ranks(edges.weight, source) <= 2 * MAX_NEIGHBOURS)
+    def significant(start: int) -> Edges:
+        source, target, weight = proposed.take(np.arange(start, min(start + step, len(proposed.source))))
         chance = _p_values(vectors[source], vectors[target], detected[source], detected[target])
-        return Edges(rows[source], rows[target], weight).take(chance <= level)
+        return Edges(rows[source], rows[target], weight.astype(np.float32)).take(chance <= level)
 
-    blocks = list(settings.map(block, range(0, len(rows), step), "Correlating abundances"))
-    return mutual_best(Edges.join(blocks), [feature.id for feature in study.features])
+    step = max(_CELLS_PER_TEST // vectors.shape[1], 1)
+    blocks = list(settings.map(significant, range(0, len(proposed.source), step), "Testing correlations"))
+    return mutual_best(Edges.join(blocks), ids)
+
+
+def _most_correlated(vectors: np.ndarray, order: np.ndarray, settings: Settings) -> Edges:
+    """Each pair once, if one is among the other's strongest. Only half of the matrix is computed, a tile at a time."""
+    corners = [(top, left) for top in range(0, len(vectors), _TILE) for left in range(top, len(vectors), _TILE)]
+    strongest, bars = Strongest.empty(len(vectors), 2 * MAX_NEIGHBOURS), np.full(len(vectors), MIN_CORRELATION, "f4")
+
+    def tile(corner: tuple[int, int]) -> np.ndarray:
+        return vectors[corner[0] : corner[0] + _TILE] @ vectors[corner[1] : corner[1] + _TILE].T
+
+    for corner, correlations in zip(corners, settings.map(tile, corners, "Correlating abundances"), strict=True):
+        _offer_tile(strongest, bars, correlations, *corner, order)
+    source, target, weight = strongest.edges()
+    low, high = np.minimum(source, target), np.maximum(source, target)
+    first = np.unique(low * len(vectors) + high, return_index=True)[1]
+    return Edges(low, high, weight).take(first[low[first] != high[first]])
+
+
+@kernel
+def _offer_tile(
+    strongest: Strongest, bars: np.ndarray, correlations: np.ndarray, top: int, left: int, order: np.ndarray
+) -> None:
+    for row in range(len(correlations)):
+        for column in range(row if top == left else 0, correlations.shape[1]):
+            source, target, weight = top + row, left + column, min(correlations[row, column], 1.0)
+            if weight >= bars[source]:
+                bars[source] = max(bars[source], offer(strongest, source, target, weight, order[target]))
+            if weight >= bars[target] and source != target:
+                bars[target] = max(bars[target], offer(strongest, target, source, weight, order[source]))
 
 
 def _p_values(first: np.ndarray, second: np.ndarray, first_seen: np.ndarray, second_seen: np.ndarray) -> np.ndarray:

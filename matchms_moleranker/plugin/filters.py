@@ -4,6 +4,7 @@ Each writes one JSON text, since lists and dictionaries do not survive MGF and M
 """
 
 import json
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeVar
@@ -13,10 +14,11 @@ import pandas as pd
 from matchms import SpectraCollection, Spectrum
 
 from matchms_moleranker import tables
+from matchms_moleranker.candidates.sources import CROWDED, Search, describe_crowd
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.models import Device
 from matchms_moleranker.plugin.abundances import table_graph
-from matchms_moleranker.ranking import Ranking, find_candidates
+from matchms_moleranker.ranking import Ranking
 from matchms_moleranker.reading import features_from_spectra, read_study
 from matchms_moleranker.segments import ranks
 from matchms_moleranker.settings import PathLike, Paths, Settings, as_path
@@ -45,14 +47,20 @@ def add_candidates(
     if spectra is None:
         return None
     settings = Settings(db=db, ppm=ppm, adducts=adducts, polarity=polarity, sources=sources)
-    study = _study(spectra, settings)
-    candidates = find_candidates(study, settings, [])
-    counts = np.bincount(candidates.feature, minlength=len(study.features)).tolist()
-    places = ranks(candidates.records["prominence"].to_numpy()[candidates.row], candidates.feature)
-    order = np.lexsort((places, candidates.feature))
-    shown = candidates.take(order if limit is None else order[places[order] < limit])
-    rows = _by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
-    values = [{"count": count, "candidates": rows[index]} for index, count in enumerate(counts)]
+    search = Search(_study(spectra, settings).features, settings, [])
+    values: list[dict[str, Any]] = [
+        {"count": size, "candidates": [], "status": CROWDED} if crowded else {"count": 0, "candidates": []}
+        for size, crowded in zip(search.sizes.tolist(), search.crowded, strict=True)
+    ]
+    for chunk in search.chunks():
+        candidates = search.candidates(chunk)
+        counts = np.bincount(candidates.feature, minlength=len(chunk)).tolist()
+        places = ranks(candidates.records["prominence"].to_numpy()[candidates.row], candidates.feature)
+        order = np.lexsort((places, candidates.feature))
+        shown = candidates.take(order if limit is None else order[places[order] < limit])
+        rows = _by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
+        for index, feature in enumerate(chunk.tolist()):
+            values[feature] = {"count": counts[index], "candidates": rows[index]}
     return _attach(spectra, "candidates", values, clone)
 
 
@@ -60,7 +68,12 @@ def list_candidates(spectra: Spectrum | Iterable[Spectrum], **options: Any) -> p
     """Every candidate of every spectrum, unranked, as a table that ``candidates`` accepts once it is saved."""
     settings = Settings(**options)
     study = _study(spectra, settings)
-    candidates = find_candidates(study, settings, [])
+    search = Search(study.features, settings, [])
+    for feature in np.flatnonzero(search.crowded):
+        warnings.warn(
+            f"{study.features[feature].id} is left out: {describe_crowd(search.sizes[feature])}.", stacklevel=2
+        )
+    candidates = search.candidates()
     table = tables.describe_structures(candidates)
     table.insert(0, "feature_id", tables.feature_ids(study, candidates.feature))
     return table
@@ -97,6 +110,7 @@ def add_ranked_hits(
     device: Device = "auto",
     models: PathLike | None = None,
     clone: bool = True,
+    scheduler: str | None = None,
 ) -> Spectra:
     """Add ``moleranker_hits``: the status and the best hits, as ``annotate`` ranks them with the same options.
 

@@ -14,6 +14,8 @@ from matchms_moleranker.reading.numbers import parse_numbers
 from matchms_moleranker.reading.tables import WORKBOOKS, Row, find_column, find_sheet, find_table
 from matchms_moleranker.reading.text import MISSING, read_text, squash, suffix
 
+SDF = (".sdf", ".sd", ".mol")
+_PUBCHEM_DUMP = "CID-SMILES"
 _SMILES = ("smiles", "isomericsmiles", "canonicalsmiles", "smilesstring", "smi", "structure")
 _INCHIS = ("inchi", "standardinchi", "stdinchi", "inchistring", "inchicode", "iupacinchi", "pubchemiupacinchi")
 _KEYS = ("inchikey", "standardinchikey", "stdinchikey", "pubchemiupacinchikey")
@@ -37,22 +39,32 @@ def read_structures(path: Path) -> pd.DataFrame:
     a full InChIKey an empty key. Popularity is a count of references, 0 where the file has none.
     """
     path = Path(path)
-    return _standard_columns(_read(path), path)
+    return _readable(standard_columns(read_cells(path), path), path)
 
 
 def read_candidates(path: Path) -> pd.DataFrame:
     """As ``read_structures``, with the ``feature_id`` that each structure is a candidate for."""
     path = Path(path)
-    table = _read(path)
+    table = read_cells(path)
     column = find_column(table, *_FEATURE_IDS)
     if column is None:
         raise MoleRankerError(f"{path} has no 'feature_id' column, which says whose candidate each structure is.")
-    candidates = _standard_columns(table, path)
+    candidates = _readable(standard_columns(table, path), path)
     ids = table[column].str.strip()
     if ids.str.fullmatch(r"(\d+\.0+)?").all():  # pandas writes whole numbers so once a column has had a gap.
         ids = ids.str.replace(r"\.0+$", "", regex=True)
     candidates.insert(0, "feature_id", ids)
     return candidates
+
+
+def _readable(structures: pd.DataFrame, path: Path) -> pd.DataFrame:
+    if not (structures.smiles != "").any():
+        raise MoleRankerError(f"{path} holds no readable structure.")
+    return structures
+
+
+def is_used(column: str) -> bool:
+    return squash(column) in _KNOWN or _holds_structures(column)
 
 
 def _holds_structures(column: str) -> bool:
@@ -68,10 +80,11 @@ def _is_header(row: Row) -> bool:
     return any(map(_holds_structures, cells))
 
 
-def _read(path: Path) -> pd.DataFrame:
-    if suffix(path) in (".sdf", ".sd", ".mol"):
+def read_cells(path: Path) -> pd.DataFrame:
+    """The columns of a structure file that are used, as text and under their own names."""
+    if suffix(path) in SDF:
         return pd.DataFrame(_sdf_records(read_text(path)), dtype=str).fillna("")
-    table = find_table(path, _is_header, keep=lambda column: squash(column) in _KNOWN or _holds_structures(column))
+    table = find_table(path, _is_header, keep=is_used)
     if table is None and suffix(path) != ".parquet":
         table = _bare_list(path)
     if table is None:
@@ -138,24 +151,24 @@ def _first_filled(table: pd.DataFrame, names: tuple[str, ...]) -> pd.Series:
     return pd.Series("", table.index, dtype=str) if result is None else result
 
 
-def _standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+def standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """From ``read_cells`` to the columns of ``read_structures``."""
     others = tuple(column for column in table.columns if "smiles" in squash(column) and squash(column) not in _SMILES)
     smiles = _first_filled(table, (*_SMILES[:-1], *others, _SMILES[-1]))
     inchis = smiles.where(smiles.str.startswith("InChI="), _first_filled(table, _INCHIS).where(smiles == "", ""))
     if (convert := inchis != "").any():
         smiles[convert] = inchis[convert].map(_from_inchi)
-    if not (smiles != "").any():
-        raise MoleRankerError(f"{path} holds no readable structure.")
     keys = _first_filled(table, _KEYS).str.removeprefix("InChIKey=")
     popularity = np.zeros(len(table))
     stated = find_column(table, *_POPULARITY)
     for column in [stated] if stated else filter(None, (find_column(table, name) for name in _COUNTS)):
         counts = table[column].str.replace(r"^(\d{1,3})[,.](\d{3})$", r"\1\2", regex=True)
         popularity += np.nan_to_num(parse_numbers(table[column] if squash(column) == "popularity" else counts, path))
+    names = _first_filled(table, _NAMES)
     return pd.DataFrame(
         {
             "smiles": smiles,
-            "name": _first_filled(table, _NAMES),
+            "name": "CID " + names if path.name.startswith(_PUBCHEM_DUMP) else names,
             "inchikey": keys.where(keys.str.fullmatch("[A-Z]{14}-[A-Z]{10}-[A-Z]"), ""),
             "popularity": popularity.clip(0),
         }

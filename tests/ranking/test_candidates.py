@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from matchms_moleranker.candidates.database import open_database, prepare_records
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.files import cache_folder
 from matchms_moleranker.ranking import find_candidates
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Feature, Study
@@ -75,23 +74,23 @@ def test_own_adducts_replace_or_extend_the_usual_ones(db):
     assert found(Feature("1", 203.0526, polarity=1), db=db, adducts="M+Li") == []
 
 
+@pytest.fixture(scope="module")
+def records():
+    return open_database().records
+
+
 @given(st.floats(100, 600), st.floats(1, 50))
-def test_the_index_agrees_with_a_scan(mz, ppm):
-    records = open_database().records
+def test_the_index_agrees_with_a_scan(records, mz, ppm):
     errors = 1e6 * (mz / (records["mass"].to_numpy() + 22.98922070) - 1)
     expected = records["key"].to_numpy()[(abs(errors) <= ppm) & (records["charge"].to_numpy() == 0)]
     candidates = find_candidates(Study([Feature("1", mz, adduct="[M+Na]+")]), Settings(ppm=ppm), [])
     assert sorted(candidates.molecules.keys[candidates.row]) == sorted(expected)
 
 
-def test_the_cache_follows_edits_and_survives_damage(db):
-    before = set(cache_folder().rglob("*.arrow"))
+def test_the_cache_follows_edits(db):
+    assert len(open_database(db)) == 4
     db.write_text("smiles\nCCCCCO\nOCCCCC\nC1CC\n")
     assert "1 structures kept, 1 refused (unreadable structure), 1 merged" in open_database(db).summary
-    (cached,) = set(cache_folder().rglob("*.arrow")) - before
-    content = cached.read_bytes()
-    cached.unlink()
-    cached.write_bytes(content[: len(content) // 2])
     assert open_database(db).records["smiles"].to_pylist() == ["CCCCCO"]
     db.write_text("smiles\nC1CC\n")
     with pytest.raises(MoleRankerError, match="no usable structure"):

@@ -3,13 +3,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matchms import Spectrum
-from matchms.similarity import ModifiedCosineGreedy
+from matchms.similarity import ModifiedCosine, ModifiedCosineGreedy
 from scipy.stats import spearmanr
 
 from matchms_moleranker.graph.cooccurrence import cooccurrence_edges
 from matchms_moleranker.graph.edges import MAX_NEIGHBOURS
 from matchms_moleranker.graph.ion_identity import ion_identity_edges
-from matchms_moleranker.graph.spectral import spectral_edges
+from matchms_moleranker.graph.spectral import SpectralIndex, similar_spectra, spectral_edges
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Abundances, Feature, Study
 
@@ -77,6 +77,39 @@ def test_spectral_edges_are_matchms_modified_cosine_within_a_polarity():
     ]
     assert pairs(edges) == {(0, 1)}
     assert edges.weight[0] == pytest.approx(ModifiedCosineGreedy().pair(*spectra[:2])["score"], abs=1e-5)
+
+
+def crowd_of_spectra(seed):
+    """Few distinct fragments and losses, so that most spectra are alike, and many peaks could pair in two ways."""
+    rng, features = np.random.default_rng(seed), []
+    for number in range(60):
+        precursor = 200 + 14 * rng.integers(4) + rng.normal(0, 0.004)
+        mz = np.sort(50 + 14 * rng.choice(9, rng.integers(1, 7), replace=False)) + rng.normal(0, 0.004)
+        features.append(Feature(str(number), precursor, np.c_[mz, rng.lognormal(0, 1, len(mz))]))
+    return features
+
+
+@given(st.integers(0, 1000))
+def test_the_search_finds_the_best_matches_that_matchms_finds(seed):
+    features = crowd_of_spectra(seed)
+    spectra = [Spectrum(f.peaks[:, 0], f.peaks[:, 1] ** 0.5, {"precursor_mz": f.precursor_mz}, False) for f in features]
+    scores = ModifiedCosine(noise_cutoff=None, remove_precursor=False).matrix(spectra, progress_bar=False, n_jobs=1)
+    cosines, peaks = (scores.to_array(field) for field in ("score", "matches"))
+    found = similar_spectra(*[SpectralIndex.of(features)] * 2, 5, Settings())
+    best = -np.sort(-cosines)[:, :5]
+    np.testing.assert_allclose(found.cosine, best[best > 0.6], atol=2e-5)
+    np.testing.assert_allclose(found.cosine, cosines[found.query, found.reference], atol=1e-9)
+    assert found.peaks.tolist() == peaks[found.query, found.reference].tolist()
+
+
+@pytest.mark.parametrize("build", [spectral_edges, cooccurrence_edges])
+def test_ids_break_ties_among_many_twins(build):
+    rng, peaks = np.random.default_rng(0), np.array([[60.0, 4], [80, 9], [120, 25]])
+    values, found = np.tile(rng.random(30), (50, 1)), []
+    for order in np.arange(50), rng.permutation(50):
+        edges = build(study_of(values, features=[Feature(str(i), 200.0, peaks) for i in order]), Settings())
+        found.append({tuple(sorted(order[list(pair)])) for pair in pairs(edges)})
+    assert found[0] == found[1] != set()
 
 
 def test_ion_identity_needs_mass_time_and_correlation():

@@ -1,0 +1,131 @@
+"""Where tasks run: in this process, in others on this machine, or on a Dask cluster."""
+
+import hashlib
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from matchms_moleranker.errors import MoleRankerError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+WAIT_SECONDS = 60
+"""For a scheduler to answer, and for its first worker."""
+_COMPUTING_FOLDERS = (".", "candidates", "chemistry", "encoding", "evidence", "fragmentation", "graph", "reading")
+
+
+class Map(Protocol):
+    """As ``map``. Items are drawn only a little ahead of the results, so memory does not grow with their number."""
+
+    def __call__(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]: ...
+
+
+def _in_order(
+    submit: Callable[..., Future], ahead: Callable[[], int], function: Any, items: Iterable[Any]
+) -> Iterator[Any]:
+    running: deque[Future] = deque()
+    try:
+        for item in items:
+            running.append(submit(function, item))
+            del item
+            while len(running) > ahead():
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+@contextmanager
+def threads(count: int, ahead: int) -> Iterator[Map]:
+    """Without any thread, the caller does the work."""
+    if not count:
+        yield map
+        return
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield partial(_in_order, pool.submit, lambda: ahead)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Map]:
+    """For work that holds the interpreter's lock."""
+    if count < 2:
+        yield map
+        return
+    from joblib.externals.loky import ProcessPoolExecutor  # unlike the standard one, it needs no __main__ guard
+
+    pool = ProcessPoolExecutor(count)
+    try:
+        yield partial(_in_order, pool.submit, lambda: count + 1)
+    except BrokenExecutor as error:
+        raise MoleRankerError("A worker process was killed, perhaps for memory; resume with fewer workers.") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Map]:
+    """Each task carries its data, so the machines share no files, and the scheduler repeats a lost worker's tasks."""
+    try:
+        import dask.config
+        import distributed
+    except ImportError:
+        raise MoleRankerError("A scheduler needs Dask: pip install 'matchms-moleranker[dask]'.") from None
+    try:
+        client = distributed.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise MoleRankerError(f"No Dask scheduler answers at {address}; its log gives its address.") from error
+
+    def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        # As bytes, since Dask would search every list and record for other tasks.
+        def submit(shipped: Any, item: Item) -> Any:
+            return client.submit(_run_task, code_checksum(), shipped, pickle.dumps(item), pure=False)
+
+        try:
+            shipped = client.submit(bytes, pickle.dumps(function), pure=False)
+            yield from _in_order(submit, lambda: 2 * max(sum(client.nthreads().values()), 1), shipped, items)
+        except distributed.KilledWorker as error:
+            raise MoleRankerError(f"Workers of {address} keep dying; give each thread 2 GB of memory.") from error
+        except (CancelledError, OSError, RuntimeError) as error:
+            if client.status == "running" and not isinstance(error, CancelledError | distributed.comm.CommClosedError):
+                raise
+            raise MoleRankerError(f"The scheduler {address} was lost; the same command resumes the work.") from error
+
+    with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+        try:
+            client.wait_for_workers(1, WAIT_SECONDS)
+        except TimeoutError:
+            raise MoleRankerError(f"The scheduler {address} has no workers; start some with 'dask worker'.") from None
+        yield spread
+
+
+def _run_task(code: str, function: bytes, item: bytes) -> Any:
+    if code != code_checksum():
+        raise MoleRankerError("A worker has another release of matchms-moleranker; install the same one everywhere.")
+    return _unpacked(function)(pickle.loads(item))
+
+
+@lru_cache(1)
+def _unpacked(function: bytes) -> Callable[[Any], Any]:
+    """Once for all its tasks, since it may hold a whole spectral library."""
+    return pickle.loads(function)
+
+
+@cache
+def code_checksum() -> str:
+    """Of the source that turns inputs into scores. A version number would miss the edits between two releases."""
+    digest = hashlib.sha256()
+    for folder in _COMPUTING_FOLDERS:
+        for path in sorted((Path(__file__).parent / folder).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

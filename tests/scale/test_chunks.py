@@ -1,0 +1,245 @@
+import json
+import os
+import shutil
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from matchms import Spectrum
+
+from matchms_moleranker import (
+    Evidence,
+    MoleRankerError,
+    Settings,
+    Stage,
+    add_candidates,
+    annotate,
+    api,
+    attached,
+    chunks,
+    hookimpl,
+    list_candidates,
+)
+from matchms_moleranker.api import annotate_study
+from matchms_moleranker.candidates import sources
+from matchms_moleranker.candidates.library import SpectralLibrary
+from matchms_moleranker.checkpoints import checkpoints
+from matchms_moleranker.encoding import towers
+from matchms_moleranker.encoding.embeddings import embed_spectra
+from matchms_moleranker.evidence import neighbours
+from matchms_moleranker.fragmentation import prediction
+from matchms_moleranker.graph import cooccurrence, spectral
+from matchms_moleranker.models import SHIPPED
+from matchms_moleranker.plugin.registry import plugin_manager
+from matchms_moleranker.ranking import Ranking
+from matchms_moleranker.study import Abundances, Study
+
+
+@pytest.fixture(scope="module")
+def at_once(study, db):
+    annotation = annotate_study(study, Settings(db=db, workers=1))
+    assert {"isotopes", "ion_identity", "neighbours", "popularity"} <= set(annotation.candidates)
+    assert set(annotation.edges.relation) == {"spectral", "cooccurrence", "ion_identity"}
+    return annotation
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """The stages of the tasks that were carried out. A number in ``stop`` interrupts the one after that many."""
+    stages, gather = type("Stages", (list,), {"stop": None})(), chunks.gather
+
+    def counting(case, stage):
+        if len(stages) == stages.stop:
+            stages.stop = None
+            raise KeyboardInterrupt
+        stages.append(stage)
+        return gather(case, stage)
+
+    monkeypatch.setattr(chunks, "gather", counting)
+    return stages
+
+
+@pytest.fixture
+def plug_in():
+    plugin = SimpleNamespace()
+
+    def register(stage, measure):
+        plugin.moleranker_evidence = hookimpl(lambda: {"mine": Evidence(stage, measure)})
+        plugin_manager().register(type("Plugin", (), vars(plugin)), "lab")
+
+    yield register
+    plugin_manager.cache_clear()
+
+
+def interrupt(study, options, tasks, after):
+    tasks.stop = len(tasks) + after
+    with pytest.raises(KeyboardInterrupt):
+        annotate_study(study, options)
+    tasks.clear()
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 10_000), st.integers(1, 3), st.sampled_from([1, 400, 2000, 10**6]), st.integers(1, 300))
+def test_no_order_and_no_size_of_work_changes_results(
+    study, structures, at_once, assert_same, tmp_path_factory, seed, workers, chunk, batch
+):
+    rng, table = np.random.default_rng(seed), study.abundances
+    rows, columns = rng.permutation(len(study.features)), rng.permutation(len(table.samples))
+    turned = Study(
+        [study.features[i] for i in rows], Abundances(table.values[rows][:, columns], table.samples, table.roles)
+    )
+    db = tmp_path_factory.mktemp("turned") / "structures.csv"
+    # Records that differ in nothing but their names stay in order: the first one names the structure.
+    structures.iloc[
+        np.argsort(rng.permutation(len(structures))[structures.groupby("smiles").ngroup()], kind="stable")
+    ].to_csv(db)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "CHUNK_CANDIDATES", chunk)
+        patch.setattr(towers, "_PEAKS_PER_BATCH", 10 * batch)
+        patch.setattr(prediction, "_ATOMS_PER_BATCH", 5 * batch)
+        for module, name in (neighbours, "_NODES_PER_BATCH"), (cooccurrence, "_TILE"), (spectral, "_QUERIES_PER_BATCH"):
+            patch.setattr(module, name, 1 + batch % 30)
+        assert_same(annotate_study(turned, Settings(db=db, workers=workers)), at_once)
+
+
+@settings(max_examples=4)
+@given(st.integers(0, 10_000))
+def test_the_order_of_peaks_and_listed_candidates_changes_nothing(
+    study, structures, assert_same, tmp_path_factory, seed
+):
+    folder, annotations = tmp_path_factory.mktemp("listed"), []
+    listed = pd.DataFrame({"feature_id": [f"f{i % 4}" for i in range(80)], "smiles": structures.smiles[:80]})
+    for rng, chunk in (np.random.default_rng(seed), 100), (np.random.default_rng(seed + 1), 10**6):
+        blocks = [
+            f"BEGIN IONS\nFEATURE_ID={f.id}\nPEPMASS={f.precursor_mz}\nCHARGE=1+\n"
+            + "".join(f"{mz} {height}\n" for mz, height in rng.permutation(study.features[0].peaks))
+            + "END IONS\n"
+            for f in study.features[:5]
+        ]
+        (folder / "spectra.mgf").write_text("".join(blocks))
+        listed.sample(frac=1, random_state=rng).to_csv(folder / "listed.csv", index=False)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sources, "CHUNK_CANDIDATES", chunk)
+            annotations.append(annotate(folder / "spectra.mgf", candidates=folder / "listed.csv"))
+    assert_same(*annotations)
+
+
+@pytest.mark.parametrize("without", ["", "fingerprint,subformulas", "fragmentation,mass,ion_identity"])
+def test_chunks_agree_with_a_library_and_with_evidence_left_out(study, db, structures, monkeypatch, without):
+    references = [replace(f, metadata={"smiles": s}) for f, s in zip(study.features, structures.smiles, strict=False)]
+    options, library = Settings(db=db, without=without, workers=1), SpectralLibrary.of(references[::3])
+    whole, vectors = Ranking(study, options, library).run(), embed_spectra(study.features, options)
+    monkeypatch.setattr(sources, "CHUNK_CANDIDATES", 700)
+    parts = Ranking(study, options, library).run()
+    assert len(parts.search.chunks()) > 4 and set(parts.shares) == set(whole.shares) >= {"library"}
+    assert parts.notes == whole.notes and np.array_equal(parts.counts, whole.counts)
+    np.testing.assert_allclose(parts.case.scores, whole.case.scores, atol=1e-3)
+    np.testing.assert_allclose(parts.case.presence, whole.case.presence, atol=1e-4)
+    np.testing.assert_allclose(embed_spectra(study.features, options), vectors, atol=1e-4)
+
+
+@pytest.mark.usefixtures("small_chunks")
+@pytest.mark.parametrize("stop", [3, 10])
+def test_an_interrupted_run_resumes(study, db, at_once, assert_same, cache, tasks, stop):
+    interrupt(study, Settings(db=db, workers=1), tasks, stop)
+    os.truncate(next(cache.rglob("screened-1.npz")), 2000)
+    annotation, total = (
+        annotate_study(study, Settings(db=db, workers=2)),
+        2 * len(Ranking(study, Settings(db=db)).search.chunks()),
+    )
+    assert len(tasks) == total - stop + 1
+    assert f"Resumed an interrupted run: {stop - 1} of {total} tasks were done." in annotation.run["notes"]
+    assert_same(annotation, at_once)
+    assert not list((cache / "runs").iterdir())
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_change_reuses_nothing(study, db, structures, tmp_path, cache, tasks):
+    own, models = shutil.copy(db, tmp_path), shutil.copytree(SHIPPED, tmp_path / "models")
+    options = Settings(db=own, models=models, workers=1)
+
+    def resumes(study, options):
+        before = set(cache.glob("runs/*"))
+        interrupt(study, options, tasks, 1)
+        return set(cache.glob("runs/*")) == before
+
+    assert not resumes(study, options) and resumes(study, options)
+    last = study.features[-1]
+    assert not resumes(replace(study, features=[*study.features[:-1], replace(last, peaks=last.peaks[1:])]), options)
+    assert not resumes(replace(study, abundances=replace(study.abundances, values=study.abundances.values**2)), options)
+    assert not resumes(study, replace(options, prior=False))
+    structures.assign(popularity=structures.popularity[::-1].to_numpy()).to_csv(own)
+    assert not resumes(study, options)
+    onnx = pytest.importorskip("onnx")
+    model = onnx.load(models / "fusion.onnx")
+    model.doc_string = "retrained"
+    onnx.save(model, models / "fusion.onnx")
+    manifest = json.loads((models / "fusion.json").read_text()) | {"sha256": api.known_checksum(models / "fusion.onnx")}
+    (models / "fusion.json").write_text(json.dumps(manifest))
+    assert not resumes(study, options)
+
+
+def test_a_run_that_cannot_write_its_results_keeps_its_work(study_files, tmp_path, monkeypatch, tasks):
+    monkeypatch.setattr(sources, "CHUNK_CANDIDATES", 1)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(api, "write_outputs", lambda *arguments: 1 / 0)
+        annotate(*study_files, out=tmp_path / "run")
+    assert len(tasks) == 8
+    assert "8 of 8 tasks" in annotate(*study_files, out=tmp_path / "run").run["notes"][-1] and len(tasks) == 8
+
+
+def test_twin_runs_do_not_share_checkpoints_and_old_ones_are_cleared(cache):
+    (old := cache / "runs" / "old.v1").mkdir(parents=True)
+    os.utime(old, (0, 0))
+    with checkpoints("key") as first:
+        first.save("a", {"x": np.arange(3)})
+        with checkpoints("key") as second:
+            assert not second.has("a")
+        assert first.load("a")["x"].tolist() == [0, 1, 2]
+    assert not list((cache / "runs").iterdir())
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_plugins_evidence_is_never_reused(study, db, cache, tasks, plug_in):
+    plug_in(
+        Stage.SCREEN,
+        lambda *seen: np.array([f.precursor_mz for f in seen[-1].study.features])[seen[-1].candidates.feature],
+    )
+    interrupt(study, Settings(db=db, workers=1), tasks, 3)
+    assert not list((cache / "runs").iterdir())
+    best = annotate_study(study, Settings(db=db, top=1)).candidates.set_index("feature_id").mine
+    np.testing.assert_allclose(best, [f.precursor_mz for f in study.features if f.id in best], atol=1e-3)
+
+
+@pytest.mark.usefixtures("small_chunks")
+def test_a_plugin_of_the_study_stage_still_sees_every_candidate(study, db, at_once, plug_in):
+    seen = []
+    plug_in(Stage.STUDY, lambda *arguments: seen.append(len(arguments[-1].beliefs)))
+    notes = annotate_study(study, Settings(db=db)).run["notes"]
+    assert seen == [at_once.features.candidates.sum()] and any("'mine' needs all candidates" in note for note in notes)
+
+
+@pytest.mark.parametrize("chunk", [700, 10**6])
+def test_a_feature_past_the_limit_is_named_and_the_others_are_ranked(study, db, at_once, monkeypatch, chunk):
+    sizes = Ranking(study, Settings(db=db)).search.sizes
+    monkeypatch.setattr(sources, "MAX_CANDIDATES", sizes.max() - 1)
+    monkeypatch.setattr(sources, "CHUNK_CANDIDATES", chunk)
+    features, crowded = annotate_study(study, Settings(db=db)).features, sizes == sizes.max()
+    assert set(features.status[crowded]) == {"too_many_candidates"} and features.smiles[crowded].isna().all()
+    assert features.detail[crowded].str.startswith(f"{sizes.max()} candidates").all()
+    assert features.status[~crowded].equals(at_once.features.status[~crowded])
+
+    feature = study.features[sizes.argmax()]
+    spectrum = Spectrum(*feature.peaks.T, {"precursor_mz": float(feature.precursor_mz), "ionmode": "positive"})
+    assert attached(add_candidates(spectrum, db=db), "candidates")["status"] == "too_many_candidates"
+    with pytest.warns(UserWarning, match="left out"):
+        assert list_candidates(spectrum, db=db).empty
+
+
+def test_a_run_without_any_source_is_refused(study):
+    with pytest.raises(MoleRankerError, match="no source"):
+        annotate_study(study, Settings(sources=""))
