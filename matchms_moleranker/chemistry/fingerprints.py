@@ -6,6 +6,8 @@ from matchms_moleranker.chemistry.topology import ANION, AROMATIC, CATION, ELEME
 
 FINGERPRINT_BITS = 4096
 BITS_PER_ATOM = 4
+LARGE_RING = 8
+"""Rings of this size and above count alike."""
 
 
 @kernel
@@ -20,6 +22,20 @@ def atom_labels(atoms: np.ndarray, degree: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def skeleton_labels(atoms: np.ndarray) -> np.ndarray:
+    labels = np.empty(len(atoms), np.int64)
+    for atom in range(len(atoms)):
+        labels[atom] = mix(np.int64(atoms[atom, ELEMENT]), np.int64(1 + min(atoms[atom, RING], LARGE_RING)))
+    return labels
+
+
+@kernel
+def environment_bit(label: int, repeat: int) -> int:
+    """The bit of an environment that ``repeat`` earlier atoms share."""
+    return mix(label, repeat if repeat < 4 else 3 + repeat // 4) % FINGERPRINT_BITS
+
+
+@kernel
 def morgan_bits(atoms: np.ndarray, degree: np.ndarray, neighbours: np.ndarray, out: np.ndarray) -> int:
     """Write the sorted on-bits to ``out`` and return their number.
 
@@ -28,17 +44,14 @@ def morgan_bits(atoms: np.ndarray, degree: np.ndarray, neighbours: np.ndarray, o
     """
     size = len(atoms)
     on = np.zeros(FINGERPRINT_BITS, np.uint8)
-    labels = atom_labels(atoms, degree)
-    skeleton = np.empty(size, np.int64)
-    for atom in range(size):
-        skeleton[atom] = mix(np.int64(atoms[atom, ELEMENT]), np.int64(1 + min(atoms[atom, RING], 8)))
+    labels, skeleton = atom_labels(atoms, degree), skeleton_labels(atoms)
     for radius in range(3):
         for atom in range(size):
             repeat = 0
             if radius < 2:
                 for earlier in range(atom):
                     repeat += labels[earlier] == labels[atom]
-            on[mix(labels[atom], repeat if repeat < 4 else 3 + repeat // 4) % FINGERPRINT_BITS] = 1
+            on[environment_bit(labels[atom], repeat)] = 1
             if radius == 1:
                 on[skeleton[atom] % FINGERPRINT_BITS] = 1
         labels, skeleton = widen(labels, degree, neighbours), widen(skeleton, degree, neighbours)

@@ -37,6 +37,15 @@ class Molecules(NamedTuple):
         """Monoisotopic masses of ``formulas``, with no regard to electrons."""
         return self.formulas @ MASSES
 
+    def graph(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """One molecule's atoms and bonds."""
+        return self.atoms[slice(*self.atom_offsets[row : row + 2])], self.bonds[
+            slice(*self.bond_offsets[row : row + 2])
+        ]
+
+    def on_bits(self, row: int) -> np.ndarray:
+        return self.bits[slice(*self.bit_offsets[row : row + 2])]
+
     @classmethod
     def from_table(cls, table: pa.Table) -> "Molecules":
         """From the columns that ``to_table`` wrote. Copies, since numba would compile again for read-only arrays."""

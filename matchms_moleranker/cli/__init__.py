@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from matchms_moleranker.cli import annotate, ccs, db, plugins, train
+from matchms_moleranker.cli import annotate, ccs, db, denovo, devices, plugins, train
 from matchms_moleranker.errors import MoleRankerError
 
 app = typer.Typer(
@@ -17,10 +17,15 @@ app = typer.Typer(
 )
 app.command()(annotate.demo)
 app.command()(annotate.annotate)
+app.command()(denovo.denovo)
 app.command()(ccs.ccs)
+app.command()(denovo.evaluate)
+app.command()(train.export)
+app.command()(devices.devices)
 app.command()(plugins.run)
 app.command()(plugins.plugins)
 app.add_typer(db.app, name="db")
+train.app.command("decoder")(denovo.train_decoder)
 app.add_typer(train.app, name="train")
 
 

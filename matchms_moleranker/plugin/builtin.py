@@ -60,12 +60,13 @@ def moleranker_encoders() -> dict[str, Any]:
 
 @hookimpl
 def moleranker_filters() -> dict[str, Any]:
-    from matchms_moleranker.plugin import ccs, filters
+    from matchms_moleranker.plugin import ccs, denovo, filters
 
     return {
         "add_candidates": filters.add_candidates,
         "add_cooccurrence_edges": filters.add_cooccurrence_edges,
         "add_ranked_hits": filters.add_ranked_hits,
+        "add_generated_structures": denovo.add_generated_structures,
         "add_predicted_ccs": ccs.add_predicted_ccs,
     }
 

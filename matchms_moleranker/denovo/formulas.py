@@ -1,0 +1,151 @@
+"""Which formula and adduct a precursor may have, with no database."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from matchms_moleranker.candidates.search import Windows
+from matchms_moleranker.chemistry.adducts import Adduct
+from matchms_moleranker.chemistry.elements import MASSES, C, H, N, O, parse_formula
+from matchms_moleranker.chemistry.topology import kernel
+from matchms_moleranker.encoding.batch import build_batch
+from matchms_moleranker.encoding.subformulas import UNSATURATION, annotate_peaks
+from matchms_moleranker.encoding.towers import _describe_formulas as describe_formulas
+from matchms_moleranker.evidence.isotopes import _observed_ratios as observed_ratios
+from matchms_moleranker.evidence.isotopes import expected_ratios
+from matchms_moleranker.evidence.mass import log_student
+from matchms_moleranker.evidence.priors import log_frequencies
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.spectra import Ions, Spectra
+from matchms_moleranker.study import Feature
+
+MAX_MASS = 1200
+_MAX_NITROGEN, _MAX_OXYGEN = 14, 32
+_SHORTLIST = 100  # formulas that meet the peaks
+_SPREAD = 2.5  # ppm, at a tolerance of 10
+_MISMATCH = 0.5  # m/z by which a stated formula may miss a precursor that was rounded
+
+
+class Hypotheses(NamedTuple):
+    """Formulas of M, each under an adduct."""
+
+    formulas: np.ndarray
+    adducts: np.ndarray
+    """Indices into ``Precursor.adducts``."""
+    errors: np.ndarray
+    """In ppm."""
+    probabilities: np.ndarray
+
+    def take(self, rows: np.ndarray | slice) -> "Hypotheses":
+        return Hypotheses(*(column[rows] for column in self))
+
+
+@dataclass(frozen=True)
+class Precursor:
+    feature: Feature
+    spectra: Spectra
+    windows: Windows
+
+    @classmethod
+    def of(cls, feature: Feature, settings: Settings) -> "Precursor":
+        return cls(feature, Spectra.of([feature]), Windows.of([feature], settings))
+
+    @property
+    def adducts(self) -> list[Adduct]:
+        return self.windows.adducts
+
+    def ions(self, hypotheses: Hypotheses) -> Ions:
+        return Ions.of(np.zeros(len(hypotheses.adducts)), hypotheses.formulas, self.adducts, hypotheses.adducts)
+
+    def pair(self, formulas: np.ndarray, adducts: np.ndarray) -> Hypotheses:
+        """The pairs that can form: cations fly as they are, and neutral molecules need the adduct's atoms."""
+        changes = np.array([adduct.change for adduct in self.adducts]).reshape(-1, len(MASSES))[adducts]
+        cation, bare = formulas @ UNSATURATION % 2 == 1, ~changes.any(1)
+        possible = np.where(cation, bare, ~bare | self.windows.stated[adducts]) & (formulas + changes >= 0).all(1)
+        calculated = formulas @ MASSES
+        for index, adduct in enumerate(self.adducts):
+            calculated[adducts == index] = adduct.mz(calculated[adducts == index])
+        errors = 1e6 * (self.feature.precursor_mz / calculated - 1)
+        return Hypotheses(formulas, adducts, errors, np.zeros(len(errors))).take(possible)
+
+
+def stated_formulas(precursor: Precursor, formulas: Sequence[np.ndarray]) -> Hypotheses:
+    """Each of the user's formulas under the adduct that comes nearest, all equally likely."""
+    rows, adducts = np.indices((len(formulas), len(precursor.adducts))).reshape(2, -1)
+    found = precursor.pair(np.array(formulas, np.int16).reshape(-1, len(MASSES))[rows], adducts)
+    found = found.take(np.argsort(abs(found.errors), kind="stable"))
+    found = found.take(np.unique(found.formulas, return_index=True, axis=0)[1])
+    found = found.take(abs(found.errors) * 1e-6 * precursor.feature.precursor_mz <= _MISMATCH)
+    return found._replace(probabilities=np.ones(len(found.errors)) / max(len(found.errors), 1))
+
+
+def infer_formulas(precursor: Precursor, settings: Settings) -> Hypotheses:
+    """By falling probability."""
+    found, descriptors = describe_hypotheses(precursor, settings)
+    if not len(descriptors):
+        return found
+    probabilities = softmax(descriptors[:, 0] + descriptors[:, 1:] @ settings.model("formula").settings["weights"])
+    return found._replace(probabilities=probabilities).take(np.argsort(-probabilities, kind="stable"))
+
+
+def describe_hypotheses(precursor: Precursor, settings: Settings) -> tuple[Hypotheses, np.ndarray]:
+    """The plausible formulas in the precursor's windows. The first descriptor is a log odds; the rest get weights."""
+    model, windows, feature = settings.model("formula"), precursor.windows, precursor.feature
+    rare = rare_parts(model.settings["rare_parts"])
+    parts = [formulas_between(low, high, rare) for low, high in zip(windows.lowest, windows.highest, strict=True)]
+    formulas = np.concatenate([rare[:0], *parts])
+    found = precursor.pair(formulas, np.repeat(windows.adduct, [len(part) for part in parts]))
+    if not len(found.errors):
+        return found, np.empty((0, 0))
+    fixed = log_frequencies(precursor.adducts)[found.adducts] * (not feature.adduct)
+    if (observed := observed_ratios(feature)).any():
+        multipliers = np.array([adduct.multiplier for adduct in precursor.adducts])[found.adducts, None]
+        expected = expected_ratios(found.formulas * multipliers)
+        observed = np.where(observed > 0, observed, np.minimum(expected, observed.max()))
+        fixed += log_student((observed - expected) / (0.015 + 0.2 * np.maximum(expected, observed) ** 1.2)).sum(1)
+    prior = model(formulas=found.formulas.astype(np.float32))[0]
+    mass = log_student(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
+    best = np.argsort(-(fixed + prior + mass), kind="stable")[:_SHORTLIST]
+    found = found.take(best)
+    ions = precursor.ions(found)
+    annotated = annotate_peaks(precursor.spectra, ions)
+    plausibility = settings.model("encoder")(**build_batch(precursor.spectra, ions, annotated)._asdict())[2]
+    peaks = describe_formulas(precursor.spectra, ions, annotated, plausibility)
+    # How much the peaks can tell grows with their number.
+    return found, np.c_[(fixed + mass)[best], prior[best], peaks[:, :6], peaks[:, :6] * peaks[:, 6:7]]
+
+
+def rare_parts(texts: Sequence[str]) -> np.ndarray:
+    """Combinations of elements beside C, H, N and O; the first is empty."""
+    return _rare_parts(tuple(texts))
+
+
+@cache
+def _rare_parts(texts: tuple[str, ...]) -> np.ndarray:
+    return np.array([np.zeros(len(MASSES), np.int16), *map(parse_formula, texts)])
+
+
+@kernel
+def formulas_between(lowest: float, highest: float, rare: np.ndarray) -> np.ndarray:
+    """Formulas of C, H, N and O plus one row of ``rare`` whose mass lies in the window, with room for their bonds."""
+    found = [(0, 0, 0, 0, 0)][:0]
+    for part in range(len(rare) if highest <= MAX_MASS else 0):
+        rare_mass, rare_bonds = (rare[part] * MASSES).sum(), (rare[part] * UNSATURATION).sum() + 2
+        for nitrogens in range(_MAX_NITROGEN + 1):
+            for oxygens in range(_MAX_OXYGEN + 1):
+                rest = highest - rare_mass - nitrogens * MASSES[N] - oxygens * MASSES[O]
+                for carbons in range(int(rest / MASSES[C]), 0, -1):
+                    hydrogens = int((rest - carbons * MASSES[C]) / MASSES[H])
+                    if rare_bonds + 2 * carbons + nitrogens - hydrogens < -1 or oxygens + nitrogens > 2 * carbons + 5:
+                        break
+                    if rest - carbons * MASSES[C] - hydrogens * MASSES[H] <= highest - lowest:
+                        found.append((part, carbons, hydrogens, nitrogens, oxygens))
+    formulas = np.empty((len(found), len(MASSES)), np.int16)
+    for row, (part, carbons, hydrogens, nitrogens, oxygens) in enumerate(found):
+        formulas[row] = rare[part]
+        formulas[row, C], formulas[row, H], formulas[row, N], formulas[row, O] = carbons, hydrogens, nitrogens, oxygens
+    return formulas

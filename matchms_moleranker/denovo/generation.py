@@ -1,0 +1,114 @@
+"""Generate and rank structures for the features of a study."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from matchms_moleranker.chemistry.elements import H, format_formulas
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.denovo.formulas import MAX_MASS, Hypotheses, Precursor, infer_formulas, stated_formulas
+from matchms_moleranker.denovo.graphs import write_smiles
+from matchms_moleranker.denovo.refinement import KINDS, Budget, Refinement
+from matchms_moleranker.denovo.stated import read_formula
+from matchms_moleranker.encoding.subformulas import UNSATURATION
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.study import Feature
+
+MODELS = ("decoder", "formula")
+MAX_HEAVY_ATOMS = 90
+MAX_FORMULAS = 20
+"""That a user may state for one feature."""
+SHARES = [*KINDS, "precursor"]
+_INFERRED, _LEAST_SHARE = 3, 0.1  # how many inferred formulas are decoded, and how likely beside the best
+
+
+class Outcome(NamedTuple):
+    status: str
+    detail: str
+    count: int = 0
+    """How many structures were ranked."""
+    hits: Sequence[tuple] = ()
+    """Rows of ``HIT_COLUMNS``, the best first."""
+
+
+HIT_COLUMNS = ["score", "smiles", "formula", "adduct", "mass_error_ppm", *SHARES]
+
+
+@dataclass(frozen=True)
+class Generator:
+    settings: Settings
+    budget: Budget = field(default_factory=Budget)
+
+    def run(
+        self,
+        features: Sequence[Feature],
+        formulas: Mapping[str, Sequence[str]] | None = None,
+        known: Mapping[str, Molecules] | None = None,
+    ) -> list[Outcome]:
+        """Each feature stands alone. Both mappings go by its id; ``known`` structures seed edits and are left out."""
+        alone = replace(self, settings=replace(self.settings, workers=1, progress=False))
+
+        def work(feature: Feature) -> Outcome:
+            return alone.outcome(feature, (formulas or {}).get(feature.id, ()), (known or {}).get(feature.id))
+
+        self.settings.model("decoder")  # before the threads, so that it loads once
+        return list(self.settings.map(work, features, "Generating structures"))
+
+    def outcome(self, feature: Feature, formulas: Sequence[str], known: Molecules | None) -> Outcome:
+        if feature.fault:
+            return Outcome(feature.fault, feature.detail)
+        if len(formulas) > MAX_FORMULAS:
+            return Outcome("bad_formula", f"more than {MAX_FORMULAS} formulas are given")
+        try:
+            stated = [read_formula(text) for text in formulas]
+        except ValueError as error:
+            return Outcome("bad_formula", str(error))
+        precursor = Precursor.of(
+            feature if self.settings.stated_adducts else replace(feature, adduct="", charge=0), self.settings
+        )
+        hypotheses = (
+            stated_formulas(precursor, stated) if stated else _likeliest(infer_formulas(precursor, self.settings))
+        )
+        if stated and not len(hypotheses.errors):
+            return Outcome("bad_formula", f"{' and '.join(formulas)} cannot give this precursor")
+        if not len(hypotheses.errors):
+            if len(precursor.adducts) and precursor.windows.highest.min() > MAX_MASS:
+                return Outcome("too_large", f"formulas are inferred up to {MAX_MASS} Da")
+            return Outcome("no_candidates", f"no formula within {self.settings.ppm:g} ppm")
+        hypotheses = hypotheses.take(hypotheses.formulas.sum(1) - hypotheses.formulas[:, H] <= MAX_HEAVY_ATOMS)
+        if not len(hypotheses.errors):
+            return Outcome("too_large", f"structures are generated up to {MAX_HEAVY_ATOMS} atoms beside hydrogen")
+        parts = [self._hits(precursor, hypotheses, row, known) for row in range(len(hypotheses.errors))]
+        hits = sorted((hit for _, own in parts for hit in own), key=lambda hit: -hit[0])[: self.settings.top]
+        if not hits:
+            return Outcome("no_candidates", f"no structure found for {', '.join(format_formulas(hypotheses.formulas))}")
+        return Outcome("ranked", feature.detail, sum(count for count, _ in parts), hits)
+
+    def _hits(
+        self, precursor: Precursor, hypotheses: Hypotheses, row: int, known: Molecules | None
+    ) -> tuple[int, list[tuple]]:
+        """The best isomers of one formula. Their score is the log of their probability."""
+        own, settings = hypotheses.take(slice(row, row + 1)), self.settings
+        formula, budget = own.formulas[0], self.budget.scaled(own.probabilities[0] / hypotheses.probabilities.sum())
+        found = Refinement(precursor.spectra, precursor.ions(own), formula, budget, settings).run(known)
+        if found is None:
+            return 0, []
+        shares = found.shares(settings)
+        scores = np.log(own.probabilities[0]) + found.log_probabilities(shares.sum(1), settings)
+        ion = format_formulas(own.formulas)[0], precursor.adducts[own.adducts[0]].name, own.errors[0]
+        hits: list[tuple] = []
+        for at in np.argsort(-scores, kind="stable"):
+            if known and found.molecules.keys[at] in known.keys:
+                continue
+            if smiles := write_smiles(found.molecules, at, formula @ UNSATURATION % 2 == 0):
+                hits.append((scores[at], smiles, *ion, *shares[at], scores[at] - shares[at].sum()))
+            if len(hits) == settings.top:
+                break
+        return len(scores), hits
+
+
+def _likeliest(hypotheses: Hypotheses) -> Hypotheses:
+    best = hypotheses.take(slice(_INFERRED))
+    return best.take(best.probabilities >= _LEAST_SHARE * best.probabilities.max(initial=0))

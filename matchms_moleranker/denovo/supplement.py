@@ -1,0 +1,57 @@
+"""Add generated structures where the database has no convincing hit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.denovo import tables
+from matchms_moleranker.denovo.generation import MODELS, Generator
+from matchms_moleranker.results import CANDIDATE_COLUMNS, EXPLAINED_RANKS, Annotation
+from matchms_moleranker.settings import Settings
+
+CONVINCING = 0.5
+_LEAST_PROBABILITY = 5e-5  # below the tables' rounding
+
+
+def add_generated(annotation: Annotation, settings: Settings) -> Annotation:
+    """The database's hits keep their scores and probabilities. Generated ones share what probability those leave."""
+    study, features = annotation.study, annotation.features.copy()
+    places = pd.Index(features.feature_id).get_indexer(annotation.candidates.feature_id)
+    known = annotation.candidates.set_axis(places)
+    known.insert(len(CANDIDATE_COLUMNS), "origin", "database")
+    wanted = np.flatnonzero(~(features.probability.to_numpy() >= CONVINCING) & [not f.fault for f in study.features])
+    rivals = known.loc[known.index.isin(wanted)].groupby("feature_id")
+    structures = {str(name): Molecules.from_table(prepare_structures(own.smiles.tolist())) for name, own in rivals}
+    chosen = replace(study, features=[study.features[i] for i in wanted], abundances=None)
+    outcomes = Generator(settings).run(chosen.features, known=structures)
+    new = tables.hit_table(chosen, outcomes, settings)
+    new.index = wanted[new.index]
+
+    left = (1 - known.probability.groupby(level=0).sum()).clip(_LEAST_PROBABILITY).reindex(new.index, fill_value=1)
+    new["probability"] = np.floor(1e4 * left * np.exp(new.score)) / 1e4
+    # On the scale of the feature's other scores, so that one order holds for both score and probability.
+    scale = features.score - np.log(features.probability.clip(_LEAST_PROBABILITY))
+    shift = np.log(left) + scale.fillna(0).reindex(new.index)
+    new["score"], new["precursor"] = (new.score + shift).round(4), (new.precursor + shift).round(3)
+
+    hits = pd.concat([known, new])
+    hits = hits.iloc[np.lexsort((-hits.score, hits.index))]
+    hits = hits.assign(before=hits["rank"], rank=hits.groupby(level=0).cumcount() + 1)
+    moved = hits.loc[(hits.origin == "database") & (hits["rank"] <= EXPLAINED_RANKS), ["feature_id", "before", "rank"]]
+    kept = annotation.fragments.rename(columns={"rank": "before"}).merge(moved)[annotation.fragments.columns]
+    parts = kept, tables.fragment_table(study, hits[hits.origin == "generated"], settings)
+    fragments = pd.concat([part for part in parts if len(part)] or [kept], ignore_index=True)
+
+    answered = features.index.isin(new.index) & (features.status == "no_candidates")
+    features.loc[answered, ["status", "detail"]] = "ranked", ""
+    annotation.run["models"] |= {name: settings.model(name).manifest["sha256"] for name in MODELS}
+    annotation.run["notes"].append(
+        f"Structures were generated for {new.index.nunique():,} of {len(wanted):,} features without a convincing hit."
+    )
+    candidates = hits.drop(columns="before").reset_index(drop=True)
+    return replace(
+        annotation, features=tables.with_best_hits(features, hits), candidates=candidates, fragments=fragments
+    )

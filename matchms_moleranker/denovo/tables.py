@@ -1,0 +1,71 @@
+"""The tables of an ``Annotation`` for generated structures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from matchms_moleranker import tables
+from matchms_moleranker.candidates.search import Candidates
+from matchms_moleranker.case import Case
+from matchms_moleranker.chemistry.adducts import parse_adduct
+from matchms_moleranker.chemistry.elements import ELEMENTS, parse_formula
+from matchms_moleranker.chemistry.inchikeys import inchikeys
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.denovo.generation import HIT_COLUMNS, SHARES, Outcome
+from matchms_moleranker.evidence.fragmentation import fragmentation
+from matchms_moleranker.results import CANDIDATE_COLUMNS, EXPLAINED_RANKS
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.spectra import Ions
+from matchms_moleranker.study import Study
+
+
+def hit_table(study: Study, outcomes: Sequence[Outcome], settings: Settings) -> pd.DataFrame:
+    """As ``Annotation.candidates``. The index is the feature's place in the study."""
+    features = np.repeat(np.arange(len(outcomes)), [len(outcome.hits) for outcome in outcomes])
+    types = dict.fromkeys(HIT_COLUMNS, float) | dict.fromkeys(("smiles", "formula", "adduct"), str)
+    table = pd.DataFrame([hit for outcome in outcomes for hit in outcome.hits], columns=HIT_COLUMNS).astype(types)
+    table = table.assign(
+        feature_id=tables.feature_ids(study, features),
+        rank=table.groupby(features).cumcount() + 1,
+        probability=np.floor(1e4 * np.exp(table.score)) / 1e4,
+        inchikey=table.smiles.map(inchikeys(table.smiles.tolist(), settings.threads, settings.progress)).astype(str),
+        name="",
+        origin="generated",
+    )
+    table = table.round({"score": 4, "mass_error_ppm": 2} | dict.fromkeys(SHARES, 3))
+    return table[[*CANDIDATE_COLUMNS, "origin", "mass_error_ppm", *SHARES]].set_axis(features)
+
+
+def describe_features(study: Study, statuses: Sequence[tuple[str, str]], counts: Sequence[int]) -> pd.DataFrame:
+    table = pd.DataFrame(statuses, columns=["status", "detail"], dtype=str)
+    table.insert(0, "feature_id", [feature.id for feature in study.features])
+    table["precursor_mz"] = [feature.precursor_mz for feature in study.features]
+    table["retention_time"] = [feature.retention_time for feature in study.features]
+    return table.assign(candidates=counts)
+
+
+def with_best_hits(features: pd.DataFrame, hits: pd.DataFrame) -> pd.DataFrame:
+    best = hits.loc[hits["rank"] == 1, [*CANDIDATE_COLUMNS[2:], "origin"]]
+    return features.drop(columns=best.columns, errors="ignore").join(best)
+
+
+def fragment_table(study: Study, hits: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The explained peaks of those ``hits`` whose rank is shown with them."""
+    hits = hits[hits["rank"] <= EXPLAINED_RANKS]
+    records, rows = prepare_structures(hits.smiles.tolist()), np.arange(len(hits))
+    chosen, names = pd.factorize(hits.adduct)
+    formulas = np.array(list(map(parse_formula, hits.formula)), np.int16).reshape(-1, len(ELEMENTS))
+    adducts = list(map(parse_adduct, names))
+    ions = Ions.of(hits.index.to_numpy(), formulas, adducts, chosen) if len(hits) else None
+    candidates = Candidates(
+        records, Molecules.from_table(records), adducts, ions, chosen, np.zeros(len(hits)), rows, rows
+    )  # type: ignore[arg-type]
+    case = Case(study, settings, candidates, -hits["rank"].to_numpy(float), contenders=np.ones(len(hits), bool))
+    if len(hits):
+        fragmentation(case)
+    table = tables.fragment_table(case)
+    among_these = pd.MultiIndex.from_arrays([hits.feature_id, hits.groupby(level=0).cumcount() + 1])
+    places = among_these.get_indexer(pd.MultiIndex.from_frame(table[["feature_id", "rank"]]))
+    return table.assign(rank=hits["rank"].to_numpy()[places])

@@ -1,0 +1,46 @@
+"""The matchms filter that attaches generated structures."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from matchms_moleranker.models import Device
+from matchms_moleranker.plugin.filters import Polarity, Spectra, _as_many, _attach, _by_feature, _study
+from matchms_moleranker.settings import PathLike, Settings
+
+
+def add_generated_structures(
+    spectra: Spectra,
+    formula_field: str | None = None,
+    ppm: float = Settings.ppm,
+    adducts: str | Sequence[str] = "default",
+    stated_adducts: bool = True,
+    polarity: Polarity = None,
+    top: int = 10,
+    effort: float = 1.0,
+    workers: int | None = None,
+    device: Device = "auto",
+    models: PathLike | None = None,
+    clone: bool = True,
+) -> Spectra:
+    """Add ``moleranker_generated``: the status and the best structures, as ``moleranker denovo`` gives them.
+
+    Formulas are inferred, unless ``formula_field`` names the metadata field that holds them.
+    """
+    own = "spectra", "formula_field", "effort", "clone", "own"
+    options = {name: value for name, value in locals().items() if name not in own}
+    from matchms_moleranker.denovo.api import make_generator
+    from matchms_moleranker.denovo.stated import formulas_by_feature
+    from matchms_moleranker.denovo.tables import hit_table
+
+    if spectra is None:
+        return None
+    generator = make_generator(effort, options)
+    study = _study(spectra, generator.settings)
+    study = replace(study, features=[replace(f, id=str(i)) for i, f in enumerate(study.features)])  # ids may repeat
+    stated = [spectrum.get(formula_field.lower()) for spectrum in _as_many(spectra)] if formula_field else []
+    formulas = formulas_by_feature({str(i): text for i, text in enumerate(stated) if isinstance(text, str)}, study)
+    outcomes = generator.run(study.features, formulas)
+    hits = hit_table(study, outcomes, generator.settings).drop(columns=["feature_id", "name"])
+    rows = _by_feature(hits, hits.index.to_numpy())
+    values = [{"status": outcome.status, "hits": rows[i]} for i, outcome in enumerate(outcomes)]
+    return _attach(spectra, "generated", values, clone)

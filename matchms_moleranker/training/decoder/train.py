@@ -1,0 +1,189 @@
+"""Train the decoder and the formula prior, write them as ONNX, and compare the result with the shipped ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from matchms_moleranker.denovo.generation import MODELS
+from matchms_moleranker.denovo.refinement import Budget, Proposals
+from matchms_moleranker.denovo.tokens import Vocabulary
+from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.models import Device, model_path
+from matchms_moleranker.settings import Settings
+from matchms_moleranker.training.checkpoint import Checkpoint, copy_model, describe_file
+from matchms_moleranker.training.decoder import formula_prior, weights
+from matchms_moleranker.training.decoder.corpus import Corpus
+from matchms_moleranker.training.decoder.examples import Example, Teacher, measured_examples, plan_steps, true_example
+from matchms_moleranker.training.decoder.export import export_decoder
+from matchms_moleranker.training.decoder.network import Decoder
+from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
+from matchms_moleranker.training.ranker.labelled import read_labelled
+from matchms_moleranker.training.ranker.library import Library
+from matchms_moleranker.training.ranker.optimiser import torch_device
+from matchms_moleranker.training.ranker.phases import Phase, Supervisor
+from matchms_moleranker.training.ranker.simulation import simulate
+from matchms_moleranker.training.report import Report, trained_on, verdict
+
+_NAME = "decoder"
+_EPOCH = 20_000  # examples
+_SIMULATED, _REAL, _TRUE = 0.89, 0.05, 0.06  # their shares
+_AS_SPECTRA, _EVENLY = 0.7, 0.2  # powers for ``Corpus.draw``
+_AFRESH, _FINE_TUNING = (64, 2.5e-3, 0.04), (8, 5e-4, 0.0)  # epochs, rate and decay
+_CHECKED, _FITTED, _COMPARED = 350, 1500, 200  # held-out ions
+
+
+@dataclass
+class DecoderTrainer:
+    """Starts from the weights in ``out`` or the shipped ones. Only ``from_scratch`` trains the formula prior too."""
+
+    structures: Sequence[Path]
+    spectra: Path
+    out: Path
+    from_scratch: bool = False
+    effort: float = 1.0
+    seed: int = 0
+    workers: int | None = None
+    say: Callable[[str], None] = print
+    device: Device = "auto"
+
+    def train(self) -> Report:
+        self.processor, self.rng = torch_device(self.device), np.random.default_rng(self.seed)
+        for path in self.structures:
+            if not path.exists():
+                raise MoleRankerError(f"{path} does not exist.")
+        labelled = read_labelled(self.spectra, self.seed)
+        if not all(len(labelled.keys(split)) for split in ("train", "val")):
+            raise MoleRankerError(f"{self.spectra} has too few molecules to hold some out: {labelled.summary}")
+        self.library, self.held_out = (Library.of(labelled, split) for split in ("train", "val"))
+        resumed = (self.out / "decoder.onnx").exists() and not self.from_scratch
+        job = {
+            "structures": ", ".join(map(describe_file, self.structures)),
+            "spectra": describe_file(self.spectra),
+            "start": "random weights" if self.from_scratch else "this folder's" if resumed else "shipped weights",
+            "effort": self.effort,
+            "seed": self.seed,
+        }
+        torch.manual_seed(self.seed)
+        torch.set_num_threads(threads := Settings(workers=self.workers).threads)
+        torch.set_flush_denormal(True)
+        barred = np.r_[labelled.keys("val"), labelled.keys("test")]
+        self.corpus = Corpus.read(self.structures, labelled.keys("train"), barred, self.rng, threads)
+        self.checkpoint = Checkpoint(self.out, _NAME, job)
+        if not self.checkpoint.done:
+            for path in *(model_path(name) for name in MODELS), *self.out.glob("*.onnx"):
+                copy_model(path, self.checkpoint.folder)
+        device: Device = "cpu" if self.device == "cpu" else "auto"  # torch may have CUDA where ONNX Runtime has none
+        self.settings = Settings(models=self.checkpoint.folder, workers=self.workers, device=device)
+        self.say(f"{self.corpus.molecules.size:,} structures; {labelled.summary}\nTraining on: {self.processor.type}")
+
+        if self.from_scratch and "formula" not in self.checkpoint.done:
+            self._formula_prior()
+        self._decoder()
+        seen = np.r_[labelled.keys("train"), labelled.keys("val")]
+        seen = np.r_[seen, trained_on(self.out, _NAME, seen)] if resumed else seen
+        tested = Library.of(labelled, "test") if len(labelled.keys("test")) else None
+        report = self._compare(tested, seen)
+        facts = [f"{key.capitalize()}: {value}" for key, value in job.items()]
+        report = report._replace(facts=[*facts, f"Device: {self.processor.type}", *report.facts])
+        report.write(self.out, _NAME, seen)
+        self.checkpoint.finish(MODELS if self.from_scratch else [_NAME])
+        return report
+
+    def _formula_prior(self) -> None:
+        self.say("Training the formula prior")
+        formulas = self.corpus.molecules.formulas[self.corpus.draw(self._scaled(100_000), _AS_SPECTRA, self.rng)]
+        network, parts = formula_prior.FormulaPrior(), formula_prior.common_rare_parts(formulas)
+        formula_prior.fit_prior(network, formulas, parts, self._scaled(2500), self.rng)
+        save = partial(formula_prior.export_prior, network, parts, folder=self.checkpoint.folder)
+        save(self.settings.model("formula").settings["weights"])
+        asked = weights.questions(self.held_out, self._scaled(_FITTED), self.rng, stand_in=0.1)
+        save(weights.fit_formula_weights(asked, self.settings))
+        self.checkpoint.record("formula", 1)
+
+    def _decoder(self) -> None:
+        folder, rng, corpus = self.checkpoint.folder, self.rng, self.corpus
+        network, manifest, encoder = (
+            Decoder(),
+            dict(self.settings.model(_NAME).settings),
+            self.settings.model("encoder"),
+        )
+        if self.from_scratch and _NAME not in self.checkpoint.done:
+            rows = corpus.draw(self._scaled(100_000), _AS_SPECTRA, rng)
+            manifest["vocabulary"] = corpus.vocabulary(rows, manifest["vocabulary"])
+        else:
+            load_weights(network, folder / "decoder.onnx")
+        vocabulary, fragmenter = Vocabulary.of(manifest["vocabulary"]), Fragmenter().to(self.processor)
+        load_weights(fragmenter, model_path("fragmenter", folder))
+        measure = partial(measured_examples, vocabulary, encoder)
+        groups = np.random.default_rng(self.seed).permutation(len(self.held_out.rows))[:_FITTED]
+        checked, on_bits = measure(self.held_out, groups, np.random.default_rng(self.seed), degraded=0)
+        if not checked:
+            raise MoleRankerError(f"The decoder cannot write any val molecule of {self.spectra}.")
+        if self.from_scratch:  # as many predicted bits are on as true ones
+            strengths = np.sort(np.concatenate([example.strengths for example in checked]))[::-1]
+            manifest["threshold"] = round(float(strengths[:on_bits][-1]), 3)
+        epochs, rate, decay = _AFRESH if self.from_scratch else _FINE_TUNING
+        size = max(round(min(_EPOCH, 2 * corpus.molecules.size) * min(self.effort * epochs, 1)), 50)
+        teacher = Teacher(vocabulary, manifest["threshold"])
+
+        def epoch() -> list[list[list[Example]]]:
+            drawn = corpus.molecules.take(corpus.draw(round(_SIMULATED * size), _AS_SPECTRA, rng))
+            made, real = simulate(fragmenter, drawn, self.library, rng), self.library
+            examples = measure(made, np.arange(len(made.rows)), rng)[0]
+            examples += measure(real, rng.integers(len(real.rows), size=round(_REAL * size)), rng)[0]
+            rows = corpus.draw(round(_TRUE * size), _EVENLY, rng)
+            examples += filter(None, (true_example(vocabulary, corpus.molecules, row) for row in rows))
+            return plan_steps(examples, rng, self.processor.type == "cuda")
+
+        def check(average: Decoder) -> float:
+            passes = [own for step in plan_steps(checked[:_CHECKED], np.random.default_rng(0)) for own in step]
+            return float(torch.cat([teacher.surprise(average, own) for own in passes]).mean())
+
+        Supervisor(self.checkpoint, not self.from_scratch, self.say).fit(
+            _NAME,
+            network.to(self.processor),
+            [Phase(self._scaled(epochs), epoch, rate, decay)],
+            replace(teacher, rng=rng).loss,
+            check,
+            lambda average: export_decoder(average, manifest, folder),
+        )
+        if self.from_scratch:
+            asked = weights.questions(self.held_out, self._scaled(_FITTED), rng)
+            manifest |= weights.fit_structure_weights(asked, self._propose(asked, self.settings), self.settings)
+            load_weights(network, folder / "decoder.onnx")
+            export_decoder(network, manifest, folder)
+
+    def _propose(self, asked: Sequence[weights.Question], settings: Settings) -> list[Proposals | None]:
+        work = partial(weights.propose, budget=Budget(), settings=replace(settings, workers=1))
+        return list(replace(settings, progress=True).map(work, asked, "Generating structures"))
+
+    def _compare(self, tested: Library | None, seen: np.ndarray) -> Report:
+        asked = weights.questions(tested or self.held_out, _FITTED, np.random.default_rng(self.seed))
+        asked = list({own.key: own for own in asked if not tested or own.key not in seen}.values())
+        asked = asked[: max(self._scaled(_COMPARED), 3)]
+        molecules = pd.DataFrame({"smiles": [own.smiles for own in asked]})
+        for name, settings in ("shipped", replace(self.settings, models=None)), ("new", self.settings):
+            found = self._propose(asked, settings)
+            orders = [own.molecules.keys[np.argsort(-own.shares(settings).sum(1))] if own else [] for own in found]
+            places = [
+                np.r_[np.flatnonzero(np.equal(keys, own.key)), np.inf][0]
+                for keys, own in zip(orders, asked, strict=True)
+            ]
+            molecules[f"{name}_rank"] = np.add(places, 1)
+        ranked = molecules[["shipped_rank", "new_rank"]].set_axis(["shipped", "new"], axis=1)
+        figures = 100 * pd.DataFrame({f"top-{k}, %": (ranked <= k).mean() for k in (1, 10)}).T
+        facts = [f"Checked on one spectrum each of {len(asked):,} molecules, with the formula given."]
+        facts += ["The file has no test split. Its val molecules steered training, which flatters the new model."] * (
+            not tested
+        )
+        gains = 100 * (1 / ranked.new - 1 / ranked.shipped).to_numpy()
+        return Report(facts, figures, molecules, verdict(gains, "mean reciprocal rank"))
+
+    def _scaled(self, amount: int) -> int:
+        return max(round(amount * self.effort), 1)

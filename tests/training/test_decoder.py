@@ -1,0 +1,77 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import matchms_moleranker as m
+from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.denovo.decoding import decoder_of
+from matchms_moleranker.models import SHIPPED, load_model
+from matchms_moleranker.training.decoder.corpus import Corpus
+from matchms_moleranker.training.decoder.examples import Teacher, plan_steps, true_example
+from matchms_moleranker.training.decoder.network import Decoder
+from matchms_moleranker.training.decoder.weights import fit_choice
+from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.ranker.optimiser import optimise
+
+
+@pytest.fixture(scope="module")
+def examples():
+    molecules = Molecules.from_table(prepare_structures(["CC(=O)Nc1ccc(O)cc1", "CCCCO", "OCC1OC(O)C(O)C(O)C1O"]))
+    return [true_example(decoder_of(load_model("decoder")).vocabulary, molecules, row) for row in range(3)]
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return Teacher(decoder_of(load_model("decoder")).vocabulary, 0.3)
+
+
+def test_a_padded_batch_in_torch_agrees_with_single_calls_of_the_shipped_file(examples, teacher):
+    network, decoder = Decoder().eval(), decoder_of(load_model("decoder"))
+    load_weights(network, SHIPPED / "decoder.onnx")
+    vague = [example._replace(strengths=0.4 * example.strengths) for example in examples]
+    alone = [decoder.score(example.clues(0.3), [example.tokens])[0] for example in vague]
+    np.testing.assert_allclose(-teacher.surprise(network, vague).detach(), alone, atol=2e-3)
+
+
+def test_training_lowers_the_loss(examples, teacher):
+    torch.manual_seed(0)
+    network, rng = Decoder(), np.random.default_rng(0)
+    before = teacher.surprise(network, examples).sum()
+    optimise(network, 8, lambda: plan_steps(examples, rng), lambda step: teacher.loss(network, step), print, 1e-2)
+    assert teacher.surprise(network, examples).sum() < 0.7 * before
+
+
+def test_the_loss_stays_on_the_networks_device(examples, teacher, one_device):
+    network = Decoder().to("meta")
+    with one_device:
+        assert teacher.loss(network, [examples]).device.type == "meta"
+
+
+def test_no_form_of_a_held_out_structure_is_an_example(tmp_path):
+    rows = {"Oc1ccccn1": "holdout", "O=c1cccc[nH]1": "train", "CCCCO": "train", "CCCCN": "train", "CCCC[NH3+]": ""}
+    pd.DataFrame({"smiles": rows.keys(), "split": rows.values()}).to_csv(tmp_path / "list.csv", index=False)
+    alcohol, amine = prepare_structures(["CCCCO", "CCCCN"])["key"].to_pylist()
+    corpus = Corpus.read([tmp_path / "list.csv"], np.zeros(0, int), np.array([alcohol]), np.random.default_rng(0), 1)
+    assert corpus.molecules.keys.tolist() == [amine]
+
+
+def test_fitted_weights_recover_the_true_ones():
+    rng = np.random.default_rng(0)
+    lists = rng.normal(size=(1500, 6, 3))
+    scores = lists @ [1, 2, -1] + rng.gumbel(size=(1500, 6))
+    weights = fit_choice(list(zip(lists, scores == scores.max(1, keepdims=True), strict=True)), [0, 0])
+    np.testing.assert_allclose(weights, [2, -1], atol=0.15)
+
+
+@pytest.mark.parametrize("start", [[], ["--from-scratch"]])
+def test_a_trained_decoder_generates(start, toy, tmp_path, command, reference_spectra):
+    arguments = toy / "structures.parquet", "--spectra", toy / "standards.mgf", "--out", tmp_path, "--effort", 0.002
+    status, said = command("train", "decoder", *arguments, *start, "--workers", 1)
+    assert status == 0, said
+    assert "top-10" in (tmp_path / "decoder_training.txt").read_text()
+    assert (tmp_path / "formula.onnx").exists() == bool(start)
+    found = m.generate_structures([reference_spectra["aspirin"]], {"aspirin": "C9H8O4"}, models=tmp_path)
+    assert found.run["models"]["decoder"] == load_model("decoder", tmp_path).manifest["sha256"]
+    assert set(found.candidates.formula) == {"C9H8O4"}
