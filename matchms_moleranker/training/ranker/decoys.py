@@ -1,6 +1,6 @@
 """Wrong answers to train against, drawn from all structures whatever their split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,18 +15,18 @@ class Decoys:
     """Distinct structures by rising mass, so that isomers stand side by side."""
 
     molecules: Molecules
+    """Without their atoms and bonds, which would take most of the memory."""
     masses: np.ndarray
     isomers: np.ndarray
     """For each structure, the first and past-the-last row with its formula."""
     by_key: np.ndarray
 
     @classmethod
-    def of(cls, tables: Sequence[pa.Table]) -> "Decoys":
+    def of(cls, tables: Iterable[pa.Table]) -> "Decoys":
         """Pool tables that have the columns of ``Molecules.to_table``."""
-        table = pa.concat_tables(
-            table.select(["atoms", "bonds", "bits", "elements", "charge", "key"]) for table in tables
-        )
-        molecules = Molecules.from_table(table)
+        table = pa.concat_tables([table.select(["bits", "elements", "charge", "key"]) for table in tables])
+        nothing = pa.LargeListArray.from_arrays(np.zeros(len(table) + 1, np.int64), np.empty(0, np.uint8))
+        molecules = Molecules.from_table(table.append_column("atoms", nothing).append_column("bonds", nothing))
         rows = np.unique(molecules.keys, return_index=True)[1]
         rows = rows[molecules.keys[rows] != 0]
         masses, formulas = molecules.masses.round(7)[rows], formula_keys(molecules.formulas)[rows]

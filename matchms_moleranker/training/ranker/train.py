@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -37,6 +38,7 @@ FINE_TUNED_PARTS = PARTS[:2]
 FINE_TUNING_EPOCHS, FINE_TUNING_RATE = 12, 1e-3
 _NAME = "ranker"
 _SIMULATED = 260_000
+_SHARED_IONS = 20
 _CHECKED = 96  # spectra; few val molecules are drawn repeatedly, to steady their loss
 
 
@@ -144,9 +146,9 @@ class Trainer:
         for name, part in network.named_children():
             self._start(name, part, "encoder")
         simulated = self._simulate() if self.from_scratch else []
-        tables = [open_database(path, self.settings.threads, True).records for path in self.databases]
-        tables += [part.molecules.to_table() for part in (self.library, self.held_out, *simulated)]
-        decoys = Decoys.of(tables)
+        listed = (open_database(path, self.settings.threads, True).records for path in self.databases)
+        own = (part.molecules.to_table() for part in (self.library, self.held_out, *simulated))
+        decoys = Decoys.of(chain(listed, own))
         batches = towers.Batches(decoys, self.rng, 256 if self.from_scratch else 64)
 
         def epoch(ratio: float) -> list[towers.Batch]:
@@ -184,8 +186,11 @@ class Trainer:
         """Fusion, then calibration, on molecules that the networks have not seen and on the real studies."""
         self._ensure_fusion()
         databases = self._databases_with(self.held_out)
+        # From the second draw on, other labs' spectra of the same ions serve as a library.
+        shared = sum(len(set(sources)) > 1 for sources in self.held_out.sources)
+        draws = self._scaled(4) if shared >= _SHARED_IONS else 1
         made = [
-            *scenes.held_out_scenes(self.held_out, databases, self.settings, self._scaled(4), self.rng),
+            *scenes.held_out_scenes(self.held_out, databases, self.settings, draws, self.rng),
             *self.real_scenes(),
         ]
         screened, finished = fusion.observe(progress_bar(made, "Gathering evidence"), fusion.Lists.of)
