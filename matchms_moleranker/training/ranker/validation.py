@@ -39,7 +39,7 @@ def validate(library: Library, seen: np.ndarray, settings: Settings, seed: int) 
     """
     rng, keys = np.random.default_rng(seed), library.molecules.keys[library.rows]
     chosen = rng.permutation(np.setdiff1d(keys, seen))[:_MOST_MOLECULES]
-    pairs = [(group, peaks) for group in np.flatnonzero(np.isin(keys, chosen)) for peaks in library.peaks[group]]
+    pairs = [(int(group), peaks) for group in np.flatnonzero(np.isin(keys, chosen)) for peaks in library.peaks[group]]
     if not pairs:
         return Report([], pd.DataFrame(), pd.DataFrame(columns=["smiles"]), verdict(np.empty(0), ""))
     groups = np.array([group for group, _ in pairs])
