@@ -204,6 +204,13 @@ def test_twin_runs_do_not_share_checkpoints_and_old_ones_are_cleared(cache):
 
 
 @pytest.mark.usefixtures("small_chunks")
+def test_a_cache_that_takes_no_chunks_stops_no_run(study, db, at_once, assert_same, cache):
+    cache.mkdir()
+    (cache / "runs").touch()
+    assert_same(annotate_study(study, Settings(db=db)), at_once)
+
+
+@pytest.mark.usefixtures("small_chunks")
 def test_a_plugins_evidence_is_never_reused(study, db, cache, tasks, plug_in):
     plug_in(
         Stage.SCREEN,

@@ -19,6 +19,7 @@ from matchms_moleranker.candidates.database import open_database
 from matchms_moleranker.checkpoints import Checkpoints
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -61,6 +62,8 @@ def test_a_cluster_gives_the_local_results_though_a_worker_is_killed(
         distributed.Client(address, set_as_default=False) as client,
     ):
         client.wait_for_workers(2, 300)
+        sockets = [own for each in (head, first, second) for own in psutil.Process(each.pid).net_connections()]
+        assert {own.laddr.ip for own in sockets} == {"127.0.0.1"}
         pids, save, lost = client.run(os.getpid), Checkpoints.save, []
 
         def kill_a_busy_worker(store, name, arrays):
