@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -16,6 +17,8 @@ from common import Usage, measure, moleranker, parser, read_tsv, show, yardstick
 
 from matchms_moleranker.candidates.database import open_database
 from matchms_moleranker.candidates.sources import Search
+from matchms_moleranker.candidates.store import Database
+from matchms_moleranker.files import cache_folder
 from matchms_moleranker.reading import read_spectra
 from matchms_moleranker.settings import MAX_PPM, Settings
 from matchms_moleranker.study import Feature
@@ -67,6 +70,7 @@ def write_study(folder: Path, features: list[Feature], samples: int) -> list[obj
 
 
 def annotate(folder: Path, features: list[Feature], samples: int, *options: object) -> dict:
+    shutil.rmtree(folder.parent / "cache" / "runs", ignore_errors=True)  # a resumed run would look fast
     usage = moleranker("annotate", *write_study(folder, features, samples), *options)
     pairs = read_tsv(folder / "out" / "features.tsv").candidates.sum()
     return row(usage, features=len(features), candidates=pairs, edges=len(read_tsv(folder / "out" / "edges.tsv")))
@@ -92,7 +96,7 @@ def study(shared: Path, scratch: Path, fraction: float) -> None:
     moleranker("db", "prepare", known)
     for label, count in ("usual", round(6000 * fraction)), ("tenfold", round(60_000 * fraction)):
         rows[label] = annotate(scratch / label, generated_features(shared, count), 500, "--db", known)
-    show(rows)
+        show({label: rows[label]})
     for clock in "wall s", "CPU s":
         print(f"{clock}: {rows['tenfold'][clock] / rows['usual'][clock]:.1f} times")
 
@@ -124,9 +128,6 @@ def database(shared: Path, scratch: Path, fraction: float) -> None:
 
 def search(name: str, windows: str, report: str) -> None:
     """In a new process: open a prepared database, and fetch windows that hold about 100 structures each."""
-    from matchms_moleranker.candidates.store import Database
-    from matchms_moleranker.files import cache_folder
-
     start = time.process_time()
     source = Database.find(cache_folder() / "databases" / name)
     first = np.random.default_rng(0).integers(len(source) - 100, size=int(windows))
