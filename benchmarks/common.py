@@ -44,7 +44,7 @@ def measure(command: list[str], cache_folder: Path | None = None) -> Usage:
             with suppress(psutil.Error):
                 own = process.memory_info().rss
                 peak = max(peak, own + sum(child.memory_full_info().uss for child in process.children(True)))
-            time.sleep(0.05)
+            time.sleep(min(0.02 + (time.perf_counter() - start) / 200, 0.5))  # sampling costs CPU time too
         wall, after = time.perf_counter() - start, os.times()
         if process.returncode:
             log.seek(0)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from common import Usage, measure, moleranker, parser, show, study_arguments, yardstick
 
+_GENERATED = 60  # spectra
 ONE_SPECTRUM = (
     "from matchms.reference_spectra import cocaine; import matchms_moleranker as m; m.add_ranked_hits(cocaine())"
 )
@@ -41,8 +42,6 @@ def commands(shared: Path) -> None:
             unit, usage = yardstick(shared), annotate("known", *study_arguments(plasma), "--db", known)
             rows[label] = row(usage, wall_yardsticks_per_spectrum=usage.wall / count / unit, yardstick_us=1e6 * unit)
         rows["plasma_skin, embedded database, empty cache"] = row(annotate("embedded", *study_arguments(plasma)))
-        (scratch / "one.mgf").write_text((library / "spectra.mgf").read_text().partition("END IONS")[0] + "END IONS\n")
-        rows["one spectrum, command"] = row(annotate("embedded", scratch / "one.mgf"))
         rows["one spectrum, filter, new process"] = row(
             measure([sys.executable, "-c", ONE_SPECTRUM], scratch / "embedded")
         )
@@ -72,31 +71,57 @@ def seconds(function: Callable[[], object], repeats: int = 1) -> float:
 
 
 def interfaces(shared: Path) -> None:
-    """Calls inside a running Python process, on one spectrum and on a whole study."""
+    """Each feature through each interface, on one spectrum and on many. Commands start a process; calls do not."""
+    from matchms import SpectraCollection
     from matchms.importing import load_ms2_dataset
 
     import matchms_moleranker as m
 
     plasma = shared / "studies" / "plasma_skin"
     study, quant = load_ms2_dataset(str(plasma / "spectra.mgf")), plasma / "quant.csv"
-    smiles = pd.read_parquet(shared / "benchmarks" / "library" / "candidates.parquet").smiles.tolist()
-    calls = {
-        "annotate": lambda spectra: m.annotate(spectra),
-        "add_ranked_hits": m.add_ranked_hits,
-        "add_candidates": m.add_candidates,
-        "add_cooccurrence_edges": lambda spectra: m.add_cooccurrence_edges(spectra, quant),
-        "EmbeddingSimilarity": m.EmbeddingSimilarity().matrix,
-        "StructureSimilarity": lambda spectra: m.StructureSimilarity().matrix(spectra, smiles[: len(spectra)]),
-        "CooccurrenceSimilarity": m.CooccurrenceSimilarity(quant).matrix,
+    smiles = pd.read_parquet(shared / "benchmarks" / "library" / "candidates.parquet").smiles.unique()[: len(study)]
+    ions, few = study.copy(), SpectraCollection(list(study[:: len(study) // _GENERATED])[:_GENERATED])
+    ions.add_metadata(pd.DataFrame({"smiles": smiles, "adduct": "[M+H]+"}), overwrite=True)
+    scratch = Path((folder := tempfile.TemporaryDirectory()).name)
+
+    def table(spectra: SpectraCollection) -> pd.DataFrame:
+        return pd.DataFrame({"smiles": smiles[: len(spectra)], "adduct": "[M+H]+"})
+
+    def command(name: str, *options: object) -> Callable[[SpectraCollection], float]:
+        def run(spectra: SpectraCollection) -> float:
+            place = Path(tempfile.mkdtemp(dir=scratch))
+            source = place / ("ions.csv" if name == "ccs" else "spectra.mgf")
+            table(spectra).to_csv(source, index=False) if name == "ccs" else spectra.to_mgf(str(source))
+            return moleranker(name, source, "--out", place / ("out.tsv" if name == "ccs" else "out"), *options).wall
+
+        return run
+
+    def call(function: Callable[[SpectraCollection], object]) -> Callable[[SpectraCollection], float]:
+        return lambda spectra: seconds(lambda: function(spectra))
+
+    ways = {
+        "rank: annotate": (command("annotate"), study),
+        "rank: annotate()": (call(m.annotate), study),
+        "rank: add_ranked_hits": (call(m.add_ranked_hits), study),
+        "rank: StructureSimilarity": (call(lambda own: m.StructureSimilarity().matrix(own, smiles[: len(own)])), study),
+        "search: list_candidates()": (call(m.list_candidates), study),
+        "search: add_candidates": (call(m.add_candidates), study),
+        "graph: add_cooccurrence_edges": (call(lambda own: m.add_cooccurrence_edges(own, quant)), study),
+        "graph: CooccurrenceSimilarity": (call(m.CooccurrenceSimilarity(quant).matrix), study),
+        "graph: EmbeddingSimilarity": (call(m.EmbeddingSimilarity().matrix), study),
+        "generate: denovo": (command("denovo"), few),
+        "generate: annotate --denovo": (command("annotate", "--denovo"), few),
+        "generate: generate_structures()": (call(m.generate_structures), few),
+        "generate: add_generated_structures": (call(m.add_generated_structures), few),
+        "ccs: ccs": (command("ccs"), ions),
+        "ccs: predict_ccs()": (call(lambda own: m.predict_ccs(table(own))), ions),
+        "ccs: add_predicted_ccs": (call(m.add_predicted_ccs), ions),
+        "ccs: CcsMatch": (call(m.CcsMatch().matrix), ions),
     }
-    rows = {}
-    for name, call in calls.items():
-        lone = iter([[spectrum] for spectrum in study[::200]])
-        rows[name] = {
-            "one spectrum, ms": round(1e3 * seconds(lambda: call(next(lone)), 30), 1),  # noqa: B023
-            f"{len(study):,} spectra, s": round(seconds(lambda: call(study)), 1),  # noqa: B023
-        }
-    show(rows)
+    with folder:
+        for label, (way, many) in ways.items():
+            lone = [way(SpectraCollection([spectrum])) for spectrum in many[:: len(many) // 5][:5]]
+            print(f"{label:36} one: {1e3 * np.median(lone):7.1f} ms   {len(many):5,}: {way(many):5.2f} s", flush=True)
 
 
 def towers(shared: Path) -> None:

@@ -1,5 +1,7 @@
 """The tables of an ``Annotation``, from a finished ranking."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -68,13 +70,18 @@ def statuses(ranking: Ranking) -> list[tuple[str, str]]:
     return result
 
 
+def describe_features(
+    study: Study, statuses: Sequence[tuple[str, str]], counts: Sequence[int] | np.ndarray
+) -> pd.DataFrame:
+    table = pd.DataFrame(statuses, columns=["status", "detail"], dtype=str)
+    table.insert(0, "feature_id", [feature.id for feature in study.features])
+    table["precursor_mz"] = [feature.precursor_mz for feature in study.features]
+    table["retention_time"] = [feature.retention_time for feature in study.features]
+    return table.assign(candidates=counts)
+
+
 def feature_table(ranking: Ranking, candidates: pd.DataFrame) -> pd.DataFrame:
-    features = ranking.case.study.features
-    table = pd.DataFrame(statuses(ranking), columns=["status", "detail"], dtype=str)
-    table.insert(0, "feature_id", [feature.id for feature in features])
-    table["precursor_mz"] = [feature.precursor_mz for feature in features]
-    table["retention_time"] = [feature.retention_time for feature in features]
-    table["candidates"] = ranking.counts
+    table = describe_features(ranking.case.study, statuses(ranking), ranking.counts)
     best = candidates.loc[candidates["rank"] == 1, CANDIDATE_COLUMNS[2:]]
     return table.join(best.set_axis(np.flatnonzero(ranking.counts)))
 

@@ -98,7 +98,7 @@ def _measure(measures: Mapping[str, Callable], seen: Case | Survey, features: np
     tally = Tally()
     for name, measure in measures.items():
         with blame("evidence", name):
-            if name in (*CANDIDATE_COLUMNS, "mass_error_ppm"):
+            if name in (*CANDIDATE_COLUMNS, "origin", "mass_error_ppm"):
                 raise ValueError("its name is that of a column of the results")
             values = measure(seen)
             if values is None:

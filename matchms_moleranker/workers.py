@@ -1,12 +1,11 @@
 """Where tasks run: in this process, in others on this machine, or on a Dask cluster."""
 
 import hashlib
-import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -17,7 +16,17 @@ Result = TypeVar("Result")
 
 WAIT_SECONDS = 60
 """For a scheduler to answer, and for its first worker."""
-_COMPUTING_FOLDERS = (".", "candidates", "chemistry", "encoding", "evidence", "fragmentation", "graph", "reading")
+_COMPUTING_FOLDERS = (
+    ".",
+    "candidates",
+    "chemistry",
+    "denovo",
+    "encoding",
+    "evidence",
+    "fragmentation",
+    "graph",
+    "reading",
+)
 
 
 class Map(Protocol):
@@ -87,12 +96,11 @@ def cluster(address: str) -> Iterator[Map]:
         raise MoleRankerError(f"No Dask scheduler answers at {address}; its log gives its address.") from error
 
     def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        # As bytes, since Dask would search every list and record for other tasks.
         def submit(shipped: Any, item: Item) -> Any:
-            return client.submit(_run_task, code_checksum(), shipped, pickle.dumps(item), pure=False)
+            return client.submit(_run_task, code_checksum(), shipped, _Sealed(item), pure=False)
 
         try:
-            shipped = client.submit(bytes, pickle.dumps(function), pure=False)
+            shipped = client.submit(_Sealed.open, _Sealed(function), pure=False)  # once: it may hold a whole library
             yield from _in_order(submit, lambda: 2 * max(sum(client.nthreads().values()), 1), shipped, items)
         except distributed.KilledWorker as error:
             raise MoleRankerError(f"Workers of {address} keep dying; give each thread 2 GB of memory.") from error
@@ -109,16 +117,20 @@ def cluster(address: str) -> Iterator[Map]:
         yield spread
 
 
-def _run_task(code: str, function: bytes, item: bytes) -> Any:
+class _Sealed:
+    """Dask searches every list and record of a task for other tasks, but not objects of other kinds."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+
+    def open(self) -> Any:
+        return self._content
+
+
+def _run_task(code: str, function: Callable[[Any], Any], item: _Sealed) -> Any:
     if code != code_checksum():
         raise MoleRankerError("A worker has another release of matchms-moleranker; install the same one everywhere.")
-    return _unpacked(function)(pickle.loads(item))
-
-
-@lru_cache(1)
-def _unpacked(function: bytes) -> Callable[[Any], Any]:
-    """Once for all its tasks, since it may hold a whole spectral library."""
-    return pickle.loads(function)
+    return function(item.open())
 
 
 @cache

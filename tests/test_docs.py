@@ -8,9 +8,12 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 @pytest.mark.usefixtures("study_files")
-@pytest.mark.parametrize("page", ["annotate.md", "matchms.md", "plugins.md"])
+@pytest.mark.parametrize("page", ["annotate.md", "denovo.md", "matchms.md", "plugins.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch, command):
+    """Those that train run in tests/training."""
     monkeypatch.chdir(tmp_path)
+    Path("formulas.tsv").write_text("feature_id\tformula\n007\tC17H21NO4\n")
+    Path("answers.tsv").write_text("feature_id\tsmiles\n007\tCOC(=O)C1C(OC(=O)c2ccccc2)CC2CCC1N2C\n")
     examples, names = re.findall(r"```(\w+)\n(.*?)```", (DOCS / page).read_text(), re.DOTALL), {}
     assert examples
     for language, code in examples:
@@ -18,6 +21,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, command):
             exec(code, names)
         elif language == "yaml":
             Path("workflow.yaml").write_text(code)
-        elif language == "bash":
-            status, said = command(*shlex.split(code)[1:])
-            assert status == 0, said
+        elif language == "bash" and not code.startswith("moleranker train"):
+            for line in code.splitlines():
+                status, said = command(*shlex.split(line)[1:])
+                assert status == 0, said

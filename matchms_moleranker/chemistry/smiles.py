@@ -98,7 +98,7 @@ def _prepare_chunk(smiles: Sequence[str]) -> pa.Table:
             sizes[row] = len(hashes)
     known = sorted(kinds)
     described = np.array([kinds[value] for value in known], np.int64)[np.searchsorted(known, invariants)]
-    *arrays, shifts = _build(described, np.concatenate(matrices), sizes, refusals)
+    *arrays, shifts = standard_forms(described, np.concatenate(matrices), sizes, refusals)
     molecules = Molecules(*arrays)
     table = molecules.to_table()
     for name, column in ("mass", molecules.masses), ("shifts", shifts), ("refusal", refusals):
@@ -206,7 +206,7 @@ def _standardise(
 
 
 @kernel
-def _build(described: np.ndarray, matrices: np.ndarray, sizes: np.ndarray, refusals: np.ndarray) -> tuple:
+def standard_forms(described: np.ndarray, matrices: np.ndarray, sizes: np.ndarray, refusals: np.ndarray) -> tuple:
     """The fields of ``Molecules``, then the tautomeric shifts. Further refusals are noted in place."""
     count = len(sizes)
     atom_offsets, bond_offsets = np.zeros(count + 1, np.int64), np.zeros(count + 1, np.int64)

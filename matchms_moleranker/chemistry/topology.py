@@ -1,7 +1,8 @@
 """Compiled helpers for one molecular graph: neighbours, rings and order-free hashes."""
 
 import numpy as np
-from numba import njit
+
+from matchms_moleranker.kernels import compiler
 
 MAX_ATOMS = 250
 MAX_DEGREE = 8
@@ -14,7 +15,7 @@ ATOM_COLUMNS = 9
 BEGIN, END, BOND_RING, BOND_AROMATIC = range(4)
 BOND_COLUMNS = 4
 
-kernel = njit(cache=True, nogil=True)
+kernel = compiler()
 """Compile once per installation, and let threads run side by side."""
 
 

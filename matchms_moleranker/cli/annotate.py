@@ -37,24 +37,25 @@ def annotate(
     options: dict[str, Any] = locals() | {"db": db or (), "library": library or ()}
     from matchms_moleranker import api
 
-    _summarise(api.annotate(**options, progress=True), out)
+    summarise(api.annotate(**options, progress=True), out)
 
 
 def demo(out: Annotated[Path, Option(help="The folder for the results.")] = Path("moleranker_demo")) -> None:
     """Annotate the reference spectra that come with matchms."""
-    from matchms import reference_spectra
+    from matchms_moleranker import api  # first: it finds a writable folder for matchms's kernels too
 
-    from matchms_moleranker import api
+    # isort: split
+    from matchms import reference_spectra
 
     spectra = [getattr(reference_spectra, name)().set("feature_id", name) for name in reference_spectra.__all__]
     annotation = api.annotate(spectra, out=out, progress=True)
     shown = annotation.features[["feature_id", "status", "name", "formula", "adduct", "probability"]]
     typer.echo(shown.to_string(index=False, na_rep="", max_colwidth=40, float_format="{:.2f}".format))
     typer.echo("Aspirin, cocaine and salicin have high-resolution fragments, which the models need; the others do not.")
-    _summarise(annotation, out)
+    summarise(annotation, out)
 
 
-def _summarise(annotation: "Annotation", out: Path) -> None:
+def summarise(annotation: "Annotation", out: Path) -> None:
     features = annotation.features
     statuses = ", ".join(f"{count:,} {status}" for status, count in features.status.value_counts().items())
     for line in (

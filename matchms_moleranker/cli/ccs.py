@@ -19,19 +19,24 @@ def ccs(
     ] = None,
     models: Annotated[Path | None, typer.Option(help="A folder of your own models.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to compute.")] = "auto",
+    overwrite: Annotated[bool, typer.Option(help="Replace --out if it exists.")] = False,
 ) -> None:
     """Predict collision cross sections in nitrogen, each with a 90% interval and a confidence."""
     from matchms_moleranker.ccs.tables import PREDICTED, predict_ccs
+    from matchms_moleranker.models import choose_device
     from matchms_moleranker.outputs.delimited import write_delimited
 
     if out.suffix.lower() not in _SEPARATORS or out.is_dir():
         raise MoleRankerError(f"--out must name a .tsv or .csv file, not {out}.")
     if out.resolve() in (path.resolve() for path in (table, reference) if path):
         raise MoleRankerError(f"--out would overwrite the input {out}; choose another name.")
+    if out.exists() and not overwrite:
+        raise MoleRankerError(f"{out} exists; choose another --out, or use --overwrite.")
     result = predict_ccs(table, method=method, reference=reference, models=models, device=device)
     write_delimited(result, out, _SEPARATORS[out.suffix.lower()])
     counts = result["status"].value_counts()
     typer.echo(f"Predicted {counts.get(PREDICTED, 0):,} of {len(result):,} ions: {out}")
+    typer.echo(f"  The models ran on the {choose_device(device).upper()}.")
     for reason, count in counts.drop(PREDICTED, errors="ignore").items():
         typer.echo(f"  {count:,} without a value: {reason}")
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from matchms_moleranker.cli.annotate import _summarise as summarise
+from matchms_moleranker.cli.annotate import summarise
 
 
 def denovo(

@@ -17,6 +17,7 @@ def run(
     overwrite: Annotated[bool, Option(help="Replace the results of an earlier run.")] = False,
 ) -> None:
     """Run a matchms workflow whose steps may come from plugins."""
+    import matchms_moleranker.chemistry.topology  # noqa: F401  it finds a writable folder for matchms's kernels too
     from matchms_moleranker.plugin.workflow import run_workflow
 
     for path in run_workflow(workflow, spectra, out, overwrite):

@@ -1,13 +1,14 @@
 """Generate structures for a file or a collection of spectra in one call."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from matchms_moleranker.denovo import tables
-from matchms_moleranker.denovo.generation import MODELS, Generator
+from matchms_moleranker.denovo.generation import Generator
 from matchms_moleranker.denovo.refinement import Budget
 from matchms_moleranker.denovo.stated import Formulas, formulas_by_feature
 from matchms_moleranker.errors import MoleRankerError
@@ -16,6 +17,7 @@ from matchms_moleranker.results import Annotation
 from matchms_moleranker.runs import describe_inputs, describe_run, open_study
 from matchms_moleranker.settings import PathLike, Settings
 from matchms_moleranker.study import Study
+from matchms_moleranker.tables import describe_features
 
 if TYPE_CHECKING:
     from matchms import Spectrum
@@ -50,11 +52,12 @@ def generate_structures(
     study, inputs = open_study(
         spectra, {"formulas": None if isinstance(formulas, Mapping) else formulas}, out, generator.settings
     )
-    annotation = generate_for_study(study, formulas, generator)
-    annotation.run["inputs"] = describe_inputs(inputs)
-    annotation.run["settings"] = {name: annotation.run["settings"][name] for name in OPTIONS} | {"effort": effort}
-    if out is not None:
-        write_outputs(annotation, Path(out))
+    with ExitStack() as saving:  # a run that cannot write its results keeps its finished chunks
+        annotation = generate_for_study(study, formulas, generator, saving)
+        annotation.run["inputs"] = describe_inputs(inputs)
+        annotation.run["settings"] = {name: annotation.run["settings"][name] for name in OPTIONS} | {"effort": effort}
+        if out is not None:
+            write_outputs(annotation, Path(out))
     return annotation
 
 
@@ -66,15 +69,14 @@ def make_generator(effort: float, options: dict[str, Any]) -> Generator:
     return Generator(Settings(**options), Budget().scaled(effort))
 
 
-def generate_for_study(study: Study, formulas: Formulas | None, generator: Generator) -> Annotation:
+def generate_for_study(
+    study: Study, formulas: Formulas | None, generator: Generator, saving: ExitStack | None = None
+) -> Annotation:
     settings = generator.settings
-    outcomes = generator.run(study.features, formulas_by_feature(formulas, study))
+    outcomes = generator.run(study.features, formulas_by_feature(formulas, study), saving=saving)
     hits = tables.hit_table(study, outcomes, settings)
-    features = tables.describe_features(
-        study, [outcome[:2] for outcome in outcomes], [outcome.count for outcome in outcomes]
-    )
+    features = describe_features(study, [outcome[:2] for outcome in outcomes], [outcome.ranked for outcome in outcomes])
     edges = pd.DataFrame(columns=["source", "target", "relation", "weight"]).astype(str).astype({"weight": float})
-    run = describe_run(settings, study.notes)
-    run["models"] |= {name: settings.model(name).manifest["sha256"] for name in MODELS}
+    run = describe_run(settings, study.notes) | {"models": generator.model_checksums()}
     fragments = tables.fragment_table(study, hits, settings)
     return Annotation(study, tables.with_best_hits(features, hits), hits.reset_index(drop=True), edges, fragments, run)

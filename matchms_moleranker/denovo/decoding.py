@@ -65,7 +65,7 @@ class Decoder:
             steps = Steps.zeros(len(batch) * length, len(clues.items))
             valid = [describe_spelling(self.vocabulary, clues, own, steps, i * length) for i, own in enumerate(batch)]
             log_probabilities, _ = self._run(clues, steps, self._no_past, np.zeros(len(batch), np.int64))
-            for row in np.flatnonzero(valid):
+            for row in np.flatnonzero(valid).tolist():
                 totals[start + row] = log_probabilities[row, np.arange(len(batch[row])), batch[row]].sum()
         return totals
 

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from matchms_moleranker.chemistry.elements import ELEMENTS, H
 from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS, environment_bit
 from matchms_moleranker.chemistry.topology import ANION, CATION, DEGREE, ELEMENT, HYDROGENS, RING, kernel, mix
 from matchms_moleranker.denovo.tokens import BY_RING_BOND, CLOSURES, SMALLEST_RING, Vocabulary
 from matchms_moleranker.encoding.subformulas import UNSATURATION
+from matchms_moleranker.kernels import compiler
 
 # Columns of a draft's atoms. OPEN counts the bonds that are still to come. Once there are none, ENVIRONMENT holds the
 # atom's Morgan label of radius 1. SYSTEM is the first atom of its ring system.
@@ -23,7 +23,7 @@ _SPARE = np.array([{"S": 2, "Se": 2, "P": 1, "As": 1}.get(symbol, 0) for symbol 
 MAX_SETTLED = 24
 """More bits than one token can settle."""
 
-inline = njit(cache=True, nogil=True, inline="always")
+inline = compiler(inline="always")
 
 
 class Drafts(NamedTuple):

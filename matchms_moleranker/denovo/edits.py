@@ -53,7 +53,7 @@ def _bond(atoms: np.ndarray, orders: np.ndarray, first: int, second: int, change
 
 @kernel
 def _apply(atoms: np.ndarray, orders: np.ndarray, kind: int, a: int, b: int, c: int, d: int) -> bool:
-    order = np.int64(orders[a, b])
+    order = int(np.int64(orders[a, b]))
     if kind == _MOVE:
         _bond(atoms, orders, a, b, -order)
         _bond(atoms, orders, c, b, order)
@@ -67,7 +67,7 @@ def _apply(atoms: np.ndarray, orders: np.ndarray, kind: int, a: int, b: int, c: 
         left, right = np.flatnonzero(orders[a])
         if orders[left, right]:
             return False
-        for first, second, change in (a, left, -1), (a, right, -1), (left, right, 1), (c, d, -1), (a, c, 1), (a, d, 1):
+        for first, second, change in (a, left, -1), (a, right, -1), (left, right, 1), (c, d, -1), (a, c, 1), (a, d, 1):  # type: ignore[assignment]
             _bond(atoms, orders, first, second, change)
     else:
         gain = UNSATURATION[atoms[b, KIND]] - UNSATURATION[atoms[a, KIND]]

@@ -14,9 +14,8 @@ from matchms_moleranker.chemistry.elements import MASSES, C, H, N, O, parse_form
 from matchms_moleranker.chemistry.topology import kernel
 from matchms_moleranker.encoding.batch import build_batch
 from matchms_moleranker.encoding.subformulas import UNSATURATION, annotate_peaks
-from matchms_moleranker.encoding.towers import _describe_formulas as describe_formulas
-from matchms_moleranker.evidence.isotopes import _observed_ratios as observed_ratios
-from matchms_moleranker.evidence.isotopes import expected_ratios
+from matchms_moleranker.encoding.towers import describe_formulas
+from matchms_moleranker.evidence.isotopes import observed_ratios, pattern_fit
 from matchms_moleranker.evidence.mass import log_student
 from matchms_moleranker.evidence.priors import log_frequencies
 from matchms_moleranker.settings import Settings
@@ -104,9 +103,7 @@ def describe_hypotheses(precursor: Precursor, settings: Settings) -> tuple[Hypot
     fixed = log_frequencies(precursor.adducts)[found.adducts] * (not feature.adduct)
     if (observed := observed_ratios(feature)).any():
         multipliers = np.array([adduct.multiplier for adduct in precursor.adducts])[found.adducts, None]
-        expected = expected_ratios(found.formulas * multipliers)
-        observed = np.where(observed > 0, observed, np.minimum(expected, observed.max()))
-        fixed += log_student((observed - expected) / (0.015 + 0.2 * np.maximum(expected, observed) ** 1.2)).sum(1)
+        fixed += pattern_fit(observed[None], found.formulas * multipliers)
     prior = model(formulas=found.formulas.astype(np.float32))[0]
     mass = log_student(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
     best = np.argsort(-(fixed + prior + mass), kind="stable")[:_SHORTLIST]

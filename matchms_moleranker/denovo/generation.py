@@ -1,6 +1,7 @@
 """Generate and rank structures for the features of a study."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from matchms_moleranker.chemistry.elements import H, format_formulas
 from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.denovo.formulas import MAX_MASS, Hypotheses, Precursor, infer_formulas, stated_formulas
 from matchms_moleranker.denovo.graphs import write_smiles
 from matchms_moleranker.denovo.refinement import KINDS, Budget, Refinement
+from matchms_moleranker.denovo.resuming import map_resumably
 from matchms_moleranker.denovo.stated import read_formula
 from matchms_moleranker.encoding.subformulas import UNSATURATION
 from matchms_moleranker.settings import Settings
@@ -27,9 +30,9 @@ _INFERRED, _LEAST_SHARE = 3, 0.1  # how many inferred formulas are decoded, and 
 class Outcome(NamedTuple):
     status: str
     detail: str
-    count: int = 0
+    ranked: int = 0
     """How many structures were ranked."""
-    hits: Sequence[tuple] = ()
+    hits: Sequence[Sequence] = ()
     """Rows of ``HIT_COLUMNS``, the best first."""
 
 
@@ -45,16 +48,26 @@ class Generator:
         self,
         features: Sequence[Feature],
         formulas: Mapping[str, Sequence[str]] | None = None,
-        known: Mapping[str, Molecules] | None = None,
+        known: Mapping[str, Sequence[str]] | None = None,
+        saving: ExitStack | None = None,
     ) -> list[Outcome]:
-        """Each feature stands alone. Both mappings go by its id; ``known`` structures seed edits and are left out."""
+        """Each feature stands alone. Both mappings go by its id; ``known`` SMILES seed edits and are left out.
+
+        Finished work stays on disk until the run has succeeded or, if it is given, until ``saving`` has.
+        """
         alone = replace(self, settings=replace(self.settings, workers=1, progress=False))
 
         def work(feature: Feature) -> Outcome:
-            return alone.outcome(feature, (formulas or {}).get(feature.id, ()), (known or {}).get(feature.id))
+            rivals = (known or {}).get(feature.id)
+            molecules = Molecules.from_table(prepare_structures(rivals)) if rivals else None
+            return alone.outcome(feature, (formulas or {}).get(feature.id, ()), molecules)
 
-        self.settings.model("decoder")  # before the threads, so that it loads once
-        return list(self.settings.map(work, features, "Generating structures"))
+        inputs = alone, formulas, known, self.model_checksums()
+        with ExitStack() as stack:
+            return [Outcome(*own) for own in map_resumably(work, features, inputs, self.settings, saving or stack)]
+
+    def model_checksums(self) -> dict[str, str]:
+        return self.settings.model_checksums() | {name: self.settings.model(name).manifest["sha256"] for name in MODELS}
 
     def outcome(self, feature: Feature, formulas: Sequence[str], known: Molecules | None) -> Outcome:
         if feature.fault:

@@ -8,7 +8,7 @@ from rdkit import Chem, rdBase
 from matchms_moleranker.chemistry import topology
 from matchms_moleranker.chemistry.elements import ELEMENTS
 from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.chemistry.smiles import _build as standard_forms
+from matchms_moleranker.chemistry.smiles import standard_forms
 from matchms_moleranker.chemistry.topology import ANION, CATION, ELEMENT, HYDROGENS, PI, kernel
 from matchms_moleranker.denovo import drafts
 from matchms_moleranker.denovo.tokens import Vocabulary

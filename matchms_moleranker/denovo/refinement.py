@@ -18,8 +18,7 @@ from matchms_moleranker.denovo.edits import edit
 from matchms_moleranker.denovo.graphs import graph_of
 from matchms_moleranker.encoding.batch import build_batch
 from matchms_moleranker.encoding.subformulas import UNSATURATION, annotate_peaks
-from matchms_moleranker.encoding.towers import _compare as compare_fingerprints
-from matchms_moleranker.encoding.towers import bit_vectors, query_vectors, structure_vectors
+from matchms_moleranker.encoding.towers import bit_vectors, compare_fingerprints, query_vectors, structure_vectors
 from matchms_moleranker.evidence.fragmentation import describe_fit
 from matchms_moleranker.fragmentation.prediction import predict_peaks
 from matchms_moleranker.settings import Settings

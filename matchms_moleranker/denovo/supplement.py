@@ -1,14 +1,13 @@
 """Add generated structures where the database has no convincing hit."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.denovo import tables
-from matchms_moleranker.denovo.generation import MODELS, Generator
+from matchms_moleranker.denovo.generation import Generator
 from matchms_moleranker.results import CANDIDATE_COLUMNS, EXPLAINED_RANKS, Annotation
 from matchms_moleranker.settings import Settings
 
@@ -16,7 +15,7 @@ CONVINCING = 0.5
 _LEAST_PROBABILITY = 5e-5  # below the tables' rounding
 
 
-def add_generated(annotation: Annotation, settings: Settings) -> Annotation:
+def add_generated(annotation: Annotation, settings: Settings, saving: ExitStack | None = None) -> Annotation:
     """The database's hits keep their scores and probabilities. Generated ones share what probability those leave."""
     study, features = annotation.study, annotation.features.copy()
     places = pd.Index(features.feature_id).get_indexer(annotation.candidates.feature_id)
@@ -24,9 +23,9 @@ def add_generated(annotation: Annotation, settings: Settings) -> Annotation:
     known.insert(len(CANDIDATE_COLUMNS), "origin", "database")
     wanted = np.flatnonzero(~(features.probability.to_numpy() >= CONVINCING) & [not f.fault for f in study.features])
     rivals = known.loc[known.index.isin(wanted)].groupby("feature_id")
-    structures = {str(name): Molecules.from_table(prepare_structures(own.smiles.tolist())) for name, own in rivals}
+    generator = Generator(settings)
     chosen = replace(study, features=[study.features[i] for i in wanted], abundances=None)
-    outcomes = Generator(settings).run(chosen.features, known=structures)
+    outcomes = generator.run(chosen.features, known=rivals.smiles.agg(list).to_dict(), saving=saving)
     new = tables.hit_table(chosen, outcomes, settings)
     new.index = wanted[new.index]
 
@@ -47,7 +46,7 @@ def add_generated(annotation: Annotation, settings: Settings) -> Annotation:
 
     answered = features.index.isin(new.index) & (features.status == "no_candidates")
     features.loc[answered, ["status", "detail"]] = "ranked", ""
-    annotation.run["models"] |= {name: settings.model(name).manifest["sha256"] for name in MODELS}
+    annotation.run["models"] = generator.model_checksums()
     annotation.run["notes"].append(
         f"Structures were generated for {new.index.nunique():,} of {len(wanted):,} features without a convincing hit."
     )

@@ -38,14 +38,6 @@ def hit_table(study: Study, outcomes: Sequence[Outcome], settings: Settings) -> 
     return table[[*CANDIDATE_COLUMNS, "origin", "mass_error_ppm", *SHARES]].set_axis(features)
 
 
-def describe_features(study: Study, statuses: Sequence[tuple[str, str]], counts: Sequence[int]) -> pd.DataFrame:
-    table = pd.DataFrame(statuses, columns=["status", "detail"], dtype=str)
-    table.insert(0, "feature_id", [feature.id for feature in study.features])
-    table["precursor_mz"] = [feature.precursor_mz for feature in study.features]
-    table["retention_time"] = [feature.retention_time for feature in study.features]
-    return table.assign(candidates=counts)
-
-
 def with_best_hits(features: pd.DataFrame, hits: pd.DataFrame) -> pd.DataFrame:
     best = hits.loc[hits["rank"] == 1, [*CANDIDATE_COLUMNS[2:], "origin"]]
     return features.drop(columns=best.columns, errors="ignore").join(best)
@@ -58,10 +50,10 @@ def fragment_table(study: Study, hits: pd.DataFrame, settings: Settings) -> pd.D
     chosen, names = pd.factorize(hits.adduct)
     formulas = np.array(list(map(parse_formula, hits.formula)), np.int16).reshape(-1, len(ELEMENTS))
     adducts = list(map(parse_adduct, names))
-    ions = Ions.of(hits.index.to_numpy(), formulas, adducts, chosen) if len(hits) else None
+    ions = Ions.of(hits.index.to_numpy(), formulas, adducts, chosen)
     candidates = Candidates(
         records, Molecules.from_table(records), adducts, ions, chosen, np.zeros(len(hits)), rows, rows
-    )  # type: ignore[arg-type]
+    )
     case = Case(study, settings, candidates, -hits["rank"].to_numpy(float), contenders=np.ones(len(hits), bool))
     if len(hits):
         fragmentation(case)

@@ -67,7 +67,7 @@ def spell(atoms: np.ndarray, bonds: np.ndarray) -> np.ndarray:
             own = 16 * degree[other] + 4 * min(atoms[other, ELEMENT], 7) + atoms[other, HYDROGENS]
             weights[atom] += (np.int64(own) << 48) >> min(2 * distances[atom, other], 60)
         rare = degree[atom] == 1 and atoms[atom, ELEMENT] not in (C, N, O)
-        claim = 1000 * rare + np.int64(distances[atom].max()), weights[atom]
+        claim = 1000 * int(rare) + int(distances[atom].max()), weights[atom]
         if claim > best:
             start, best = atom, claim
 

@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from matchms_moleranker.candidates.search import Candidates
 from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
@@ -13,6 +12,7 @@ from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.encoding.batch import build_batch
 from matchms_moleranker.encoding.subformulas import Subformulas, annotate_peaks
 from matchms_moleranker.graph.edges import Edges
+from matchms_moleranker.kernels import compiler
 from matchms_moleranker.models import Model
 from matchms_moleranker.segments import batches_by_size, expand_ranges
 from matchms_moleranker.settings import Settings
@@ -23,7 +23,7 @@ FINGERPRINT_DESCRIPTORS = 5
 FORMULA_DESCRIPTORS = 8
 _PEAKS_PER_BATCH = 3000
 
-vector_kernel = njit(cache=True, nogil=True, fastmath=True)
+vector_kernel = compiler(fastmath=True)
 
 
 class Encoding(NamedTuple):
@@ -58,8 +58,8 @@ def encode(spectra: Spectra, candidates: Candidates, settings: Settings) -> Enco
         vectors, means = structure_vectors(table, molecules, rows, owner, len(batch))
         queries = query_vectors(ranker, embeddings, means)
         result.embeddings[batch], result.means[batch] = embeddings, means
-        result.formula[batch] = _describe_formulas(spectra, own, annotated, plausibility)
-        result.fingerprint[members] = _compare(queries, predicted, vectors, molecules, rows, owner)
+        result.formula[batch] = describe_formulas(spectra, own, annotated, plausibility)
+        result.fingerprint[members] = compare_fingerprints(queries, predicted, vectors, molecules, rows, owner)
 
     sizes = np.diff(spectra.offsets)[ions.spectra] + 10
     list(settings.map(work, batches_by_size(sizes, _PEAKS_PER_BATCH * encoder.batch_scale), "Encoding spectra"))
@@ -128,7 +128,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @vector_kernel
-def _compare(
+def compare_fingerprints(
     queries: np.ndarray, predicted: np.ndarray, vectors: np.ndarray, molecules: Molecules, rows: np.ndarray,
     owners: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
@@ -152,7 +152,7 @@ def _compare(
 
 
 @vector_kernel
-def _describe_formulas(spectra: Spectra, ions: Ions, annotated: Subformulas, plausibility: np.ndarray) -> np.ndarray:
+def describe_formulas(spectra: Spectra, ions: Ions, annotated: Subformulas, plausibility: np.ndarray) -> np.ndarray:
     """Explained shares of the spectrum, beside how many sub-formulas the ion offers for matches by chance."""
     out = np.zeros((len(ions.spectra), FORMULA_DESCRIPTORS), np.float32)
     for ion, spectrum in enumerate(ions.spectra):

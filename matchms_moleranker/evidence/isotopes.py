@@ -27,7 +27,7 @@ def expected_ratios(formulas: np.ndarray) -> np.ndarray:
     return np.c_[first, second + (first**2 - formulas @ _RATIOS[:, 0] ** 2) / 2]
 
 
-def _observed_ratios(feature: Feature) -> np.ndarray:
+def observed_ratios(feature: Feature) -> np.ndarray:
     """As ``expected_ratios``; zeros if there is no pattern."""
     if not len(feature.ms1_peaks):
         return np.zeros(2)
@@ -38,12 +38,19 @@ def _observed_ratios(feature: Feature) -> np.ndarray:
 
 def isotopes(case: Case) -> np.ndarray | None:
     candidates = case.candidates
-    observed = np.array([_observed_ratios(feature) for feature in case.study.features])[candidates.ions.spectra]
+    observed = np.array([observed_ratios(feature) for feature in case.study.features])[candidates.ions.spectra]
     if not observed.any():
         return None
     extra = np.array([adduct.multiplier - 1 for adduct in candidates.adducts])[candidates.ion_adducts]
-    expected = expected_ratios(candidates.ions.formulas + extra[:, None] * candidates.ions.cores)
+    return pattern_fit(observed, candidates.ions.formulas + extra[:, None] * candidates.ions.cores)[
+        candidates.ion, None
+    ]
+
+
+def pattern_fit(observed: np.ndarray, formulas: np.ndarray) -> np.ndarray:
+    """The log likelihood of each row of ratios, or of the only one, under each formula; 0 without a pattern."""
+    expected = expected_ratios(formulas)
     # A missing peak was too weak to see: it only counts against ions for which it should top the one that was seen.
     observed = np.where(observed > 0, observed, np.minimum(expected, observed.max(1, keepdims=True)))
     fit = log_student((observed - expected) / (0.015 + 0.2 * np.maximum(expected, observed) ** 1.2))
-    return (fit.sum(1) * observed.any(1))[candidates.ion, None]
+    return fit.sum(1) * observed.any(1)

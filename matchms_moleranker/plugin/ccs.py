@@ -11,7 +11,7 @@ from matchms.similarity.base_similarity import BaseSimilarity
 from matchms_moleranker.ccs.spread import probability_within
 from matchms_moleranker.ccs.tables import Table, positive_numbers, predict_ccs
 from matchms_moleranker.models import Device
-from matchms_moleranker.plugin.filters import Spectra
+from matchms_moleranker.plugin.filters import Spectra, set_metadata
 
 _ION_KEYS = ["smiles", "adduct", "ccs_method"]
 _MEASURED_KEYS = ["ccs", "collisional_cross_section", "collision_cross_section"]
@@ -40,14 +40,7 @@ def add_predicted_ccs(
         _metadata(spectra, _ION_KEYS), method=method, reference=reference, models=models, device=device
     )
     added = result.drop(columns=_ION_KEYS).rename(columns={"confidence": "ccs_confidence", "status": "ccs_status"})
-    if isinstance(spectrum_in, SpectraCollection):
-        collection = spectrum_in.copy() if clone else spectrum_in
-        collection.add_metadata(added, overwrite=True)
-        return collection
-    spectrum = spectrum_in.clone() if clone else spectrum_in
-    kept = {key: value for key, value in spectrum.metadata.items() if key not in added}
-    spectrum.metadata = kept | added.dropna(axis=1).to_dict("records")[0]
-    return spectrum
+    return set_metadata(spectrum_in, added, clone)
 
 
 class CcsMatch(BaseSimilarity):

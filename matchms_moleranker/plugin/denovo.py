@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matchms_moleranker.models import Device
-from matchms_moleranker.plugin.filters import Polarity, Spectra, _as_many, _attach, _by_feature, _study
+from matchms_moleranker.plugin.filters import Polarity, Spectra, as_many, attach, by_feature, study_of
 from matchms_moleranker.settings import PathLike, Settings
 
 
@@ -35,12 +35,12 @@ def add_generated_structures(
     if spectra is None:
         return None
     generator = make_generator(effort, options)
-    study = _study(spectra, generator.settings)
+    study = study_of(spectra, generator.settings)
     study = replace(study, features=[replace(f, id=str(i)) for i, f in enumerate(study.features)])  # ids may repeat
-    stated = [spectrum.get(formula_field.lower()) for spectrum in _as_many(spectra)] if formula_field else []
+    stated = [spectrum.get(formula_field.lower()) for spectrum in as_many(spectra)] if formula_field else []
     formulas = formulas_by_feature({str(i): text for i, text in enumerate(stated) if isinstance(text, str)}, study)
     outcomes = generator.run(study.features, formulas)
     hits = hit_table(study, outcomes, generator.settings).drop(columns=["feature_id", "name"])
-    rows = _by_feature(hits, hits.index.to_numpy())
+    rows = by_feature(hits, hits.index.to_numpy())
     values = [{"status": outcome.status, "hits": rows[i]} for i, outcome in enumerate(outcomes)]
-    return _attach(spectra, "generated", values, clone)
+    return attach(spectra, "generated", values, clone)

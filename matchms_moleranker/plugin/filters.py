@@ -47,7 +47,7 @@ def add_candidates(
     if spectra is None:
         return None
     settings = Settings(db=db, ppm=ppm, adducts=adducts, polarity=polarity, sources=sources)
-    search = Search(_study(spectra, settings).features, settings, [])
+    search = Search(study_of(spectra, settings).features, settings, [])
     values: list[dict[str, Any]] = [
         {"count": size, "candidates": [], "status": CROWDED} if crowded else {"count": 0, "candidates": []}
         for size, crowded in zip(search.sizes.tolist(), search.crowded, strict=True)
@@ -58,16 +58,16 @@ def add_candidates(
         places = ranks(candidates.records["prominence"].to_numpy()[candidates.row], candidates.feature)
         order = np.lexsort((places, candidates.feature))
         shown = candidates.take(order if limit is None else order[places[order] < limit])
-        rows = _by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
+        rows = by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
         for index, feature in enumerate(chunk.tolist()):
             values[feature] = {"count": counts[index], "candidates": rows[index]}
-    return _attach(spectra, "candidates", values, clone)
+    return attach(spectra, "candidates", values, clone)
 
 
 def list_candidates(spectra: Spectrum | Iterable[Spectrum], **options: Any) -> pd.DataFrame:
     """Every candidate of every spectrum, unranked, as a table that ``candidates`` accepts once it is saved."""
     settings = Settings(**options)
-    study = _study(spectra, settings)
+    study = study_of(spectra, settings)
     search = Search(study.features, settings, [])
     for feature in np.flatnonzero(search.crowded):
         warnings.warn(
@@ -86,8 +86,8 @@ def add_cooccurrence_edges(
     if spectra is None:
         return None
     graph = table_graph(quant, samples)
-    rows = graph.rows(_as_many(spectra))
-    return _attach(spectra, "edges", [{"edges": graph.neighbours.get(row, [])} for row in rows.tolist()], clone)
+    rows = graph.rows(as_many(spectra))
+    return attach(spectra, "edges", [{"edges": graph.neighbours.get(row, [])} for row in rows.tolist()], clone)
 
 
 def add_ranked_hits(
@@ -120,16 +120,16 @@ def add_ranked_hits(
     if spectra is None:
         return None
     settings = Settings(**options)
-    ranking = Ranking(_study(spectra, settings, quant, samples), settings).run()
+    ranking = Ranking(study_of(spectra, settings, quant, samples), settings).run()
     hits = tables.candidate_table(ranking).drop(columns="feature_id")
-    rows = _by_feature(hits, np.flatnonzero(ranking.counts)[(hits["rank"] == 1).cumsum() - 1])
-    statuses = tables.statuses(ranking)[: len(_as_many(spectra))]
-    return _attach(
+    rows = by_feature(hits, np.flatnonzero(ranking.counts)[(hits["rank"] == 1).cumsum() - 1])
+    statuses = tables.statuses(ranking)[: len(as_many(spectra))]
+    return attach(
         spectra, "hits", [{"status": status, "hits": rows[i]} for i, (status, _) in enumerate(statuses)], clone
     )
 
 
-def attached(spectrum: Spectrum, kind: Literal["candidates", "edges", "hits"]) -> dict[str, Any]:
+def attached(spectrum: Spectrum, kind: Literal["candidates", "edges", "hits", "generated"]) -> dict[str, Any]:
     """What the filter of that kind attached, also after the spectrum was saved and loaded."""
     text = spectrum.get(f"moleranker_{kind}")
     if text is None:
@@ -140,31 +140,38 @@ def attached(spectrum: Spectrum, kind: Literal["candidates", "edges", "hits"]) -
     return value
 
 
-def _as_many(spectra: Any) -> Any:
+def as_many(spectra: Any) -> Any:
     return [spectra] if isinstance(spectra, Spectrum) else spectra
 
 
-def _study(spectra: Any, settings: Settings, quant: PathLike | None = None, samples: PathLike | None = None) -> Study:
+def study_of(spectra: Any, settings: Settings, quant: PathLike | None = None, samples: PathLike | None = None) -> Study:
     if isinstance(spectra, Spectrum):
         quant = samples = None  # a table says nothing about a spectrum without its neighbours
     return read_study(
-        features_from_spectra(_as_many(spectra), settings.sign), as_path(quant), as_path(samples), settings.sign
+        features_from_spectra(as_many(spectra), settings.sign), as_path(quant), as_path(samples), settings.sign
     )
 
 
-def _by_feature(table: pd.DataFrame, features: np.ndarray) -> dict[int, list[dict[str, Any]]]:
+def by_feature(table: pd.DataFrame, features: np.ndarray) -> dict[int, list[dict[str, Any]]]:
     rows, names = defaultdict(list), list(table)
     for feature, *values in zip(features.tolist(), *(table[name].tolist() for name in names), strict=True):
         rows[feature].append(dict(zip(names, values, strict=True)))
     return rows
 
 
-def _attach(spectra: Any, kind: str, values: list[dict[str, Any]], clone: bool) -> Any:
+def attach(spectra: Any, kind: str, values: list[dict[str, Any]], clone: bool) -> Any:
     texts = [json.dumps({"version": FORMAT_VERSION, **value}, separators=(",", ":")) for value in values]
-    if isinstance(spectra, Spectrum):
-        return (spectra.clone() if clone else spectra).set(f"moleranker_{kind}", texts[0])
-    if not isinstance(spectra, SpectraCollection):
-        return [_attach(spectrum, kind, [value], clone) for spectrum, value in zip(spectra, values, strict=True)]
-    collection = spectra.copy() if clone else spectra
-    collection.add_metadata(texts, f"moleranker_{kind}", overwrite=True)
-    return collection
+    return set_metadata(spectra, pd.DataFrame({f"moleranker_{kind}": texts}), clone)
+
+
+def set_metadata(spectra: Any, rows: pd.DataFrame, clone: bool) -> Any:
+    """Give each spectrum its row. A missing value removes the key."""
+    if isinstance(spectra, SpectraCollection):
+        collection = spectra.copy() if clone else spectra
+        collection.add_metadata(rows, overwrite=True)
+        return collection
+    changed = [spectrum.clone() if clone else spectrum for spectrum in as_many(spectra)]
+    for spectrum, row in zip(changed, rows.to_dict("records"), strict=True):
+        kept = {key: value for key, value in spectrum.metadata.items() if key not in row}
+        spectrum.metadata = kept | {key: value for key, value in row.items() if not pd.isna(value)}
+    return changed[0] if isinstance(spectra, Spectrum) else changed

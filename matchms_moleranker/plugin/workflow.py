@@ -13,7 +13,7 @@ from matchms.filtering.filter_order import FILTER_FUNCTION_NAMES
 from matchms.similarity.base_similarity import BaseSimilarityWithSparse
 
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.files import atomic_write
+from matchms_moleranker.files import replace_together, staging_folder
 from matchms_moleranker.plugin.registry import naming, registered
 from matchms_moleranker.reading import read_spectra
 from matchms_moleranker.reading.text import read_text
@@ -61,13 +61,13 @@ def run_workflow(
         if target.exists() and (not overwrite or any(map(target.samefile, filter(Path.exists, inputs.values())))):
             raise MoleRankerError(f"{target} exists; choose another --out, or use --overwrite if it is no input.")
     collections = {key: _filter(_load(inputs[key]), steps[key], inputs[key]) for key in inputs}
-    for key, collection in collections.items():
-        with atomic_write(targets[key]) as scratch:
-            getattr(collection, f"to_{suffix}")(str(scratch))
-    if scoring:
-        scores = _score(collections["spectra_1"], collections.get("spectra_2"), scoring)
-        with atomic_write(targets["scores"]) as scratch:
-            scores.save(scratch, compressed=False)
+    with staging_folder(out) as staging:
+        for key, collection in collections.items():
+            getattr(collection, f"to_{suffix}")(str(staging / targets[key].name))
+        if scoring:
+            scores = _score(collections["spectra_1"], collections.get("spectra_2"), scoring)
+            scores.save(staging / targets["scores"].name, compressed=False)
+        replace_together(staging, out, [target.name for target in targets.values()])
     return list(targets.values())
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.reading.by_feature import FEATURE_IDS, feature_id_column
 from matchms_moleranker.reading.numbers import parse_numbers
 from matchms_moleranker.reading.tables import WORKBOOKS, Row, find_column, find_sheet, find_table
 from matchms_moleranker.reading.text import MISSING, read_text, squash, suffix
@@ -25,8 +26,7 @@ _NAMES = ("name", "compoundname", "preferredname", "commonname", "genericname", 
 _POPULARITY = ("popularity", "references", "referencecount", "numberofreferences", "citations")
 _COUNTS = ("pubmedcount", "patentcount", "literaturecount", "pubmed", "patents", "numberofpubmedarticles",
            "pubchemnumberofpubmedreferences", "pubchemnumberofpatents", "pclidcnt", "gpidcnt")  # fmt: skip
-_FEATURE_IDS = ("featureid", "rowid", "alignmentid", "feature", "scans")
-_KNOWN = frozenset((*_SMILES, *_INCHIS, *_KEYS, *_NAMES, *_POPULARITY, *_COUNTS, *_FEATURE_IDS))
+_KNOWN = frozenset((*_SMILES, *_INCHIS, *_KEYS, *_NAMES, *_POPULARITY, *_COUNTS, *FEATURE_IDS))
 
 _LOOKS_LIKE_STRUCTURE = re.compile(r"InChI=\S+|(?=.*[A-Zc])(?:Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s]+\]|[-=#$:/\\().%\d])+")
 _SDF_FIELD = re.compile(r"^>.*?<([^>]+)>.*\n(.*)", re.MULTILINE)
@@ -46,13 +46,7 @@ def read_candidates(path: Path) -> pd.DataFrame:
     """As ``read_structures``, with the ``feature_id`` that each structure is a candidate for."""
     path = Path(path)
     table = read_cells(path)
-    column = find_column(table, *_FEATURE_IDS)
-    if column is None:
-        raise MoleRankerError(f"{path} has no 'feature_id' column, which says whose candidate each structure is.")
-    candidates = _readable(standard_columns(table, path), path)
-    ids = table[column].str.strip()
-    if ids.str.fullmatch(r"(\d+\.0+)?").all():  # pandas writes whole numbers so once a column has had a gap.
-        ids = ids.str.replace(r"\.0+$", "", regex=True)
+    ids, candidates = feature_id_column(table, path), _readable(standard_columns(table, path), path)
     candidates.insert(0, "feature_id", ids)
     return candidates
 

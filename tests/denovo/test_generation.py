@@ -107,7 +107,7 @@ def test_edits_add_structures_within_their_budget(reference_spectra):
     feature, formula = feature_from_spectrum(reference_spectra["cocaine"], ""), {"cocaine": ["C17H21NO4"]}
     budget = Budget(beams=8, rounds=1, edits=30)
     plain, edited = (
-        Generator(m.Settings(), own).run([feature], formula)[0].count for own in (replace(budget, rounds=0), budget)
+        Generator(m.Settings(), own).run([feature], formula)[0].ranked for own in (replace(budget, rounds=0), budget)
     )
     assert plain < edited <= plain + budget.edits
 
@@ -135,7 +135,7 @@ def test_an_isotope_pattern_shifts_the_formulas(reference_spectra):
         for peaks in (pattern[:0], pattern)
         for own in [infer_formulas(Precursor.of(replace(feature, ms1_peaks=peaks), settings), settings)]
     ]
-    assert chlorine[0] < 0.5 < chlorine[1]
+    assert chlorine[1] > 20 * chlorine[0]
 
 
 def test_annotate_adds_structures_only_where_the_database_fails(study_files, tmp_path, command):
@@ -161,3 +161,27 @@ def test_annotate_adds_structures_only_where_the_database_fails(study_files, tmp
     assert len(explained) == len(found.fragments)
     assert set(explained.origin) == {"database", "generated"}
     assert set(read(tmp_path / "out" / "candidates.tsv").origin) == {"database", "generated"}
+
+
+def test_an_interrupted_run_resumes_unless_its_inputs_changed(reference_spectra, monkeypatch):
+    spectra, calls, outcome = (
+        [reference_spectra[name] for name in ("aspirin", "cocaine", "salicin")],
+        [],
+        Generator.outcome,
+    )
+    whole = m.generate_structures(spectra, effort=0.1)
+
+    def counted(generator, feature, *others):
+        calls.append(feature.id)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return outcome(generator, feature, *others)
+
+    monkeypatch.setattr("matchms_moleranker.denovo.resuming.CHUNK", 1)
+    monkeypatch.setattr(Generator, "outcome", counted)
+    with pytest.raises(KeyboardInterrupt):
+        m.generate_structures(spectra, effort=0.1, workers=1)
+    m.generate_structures(spectra, {"aspirin": "C9H8O4"}, effort=0.1, workers=1)
+    resumed = m.generate_structures(spectra, effort=0.1, workers=1)
+    assert calls == ["aspirin", "cocaine", "salicin"] * 2 + ["salicin"]
+    pd.testing.assert_frame_equal(resumed.candidates, whole.candidates)

@@ -13,8 +13,6 @@ from matchms_moleranker.training.onnx_io import export_model
 
 TABLE = Path(__file__).with_name("cuda_kernels.json")
 OPSET = 18
-ON_THE_CPU = {"fragmenter": {"SplitToSequence"}, "fusion": {"SplitToSequence"}}
-"""Splits of small tensors, which docs/hosts.md mentions. Newly exported files have none."""
 
 
 def lacking_kernels(path, scratch):
@@ -46,7 +44,7 @@ def lacking_kernels(path, scratch):
 
 @pytest.mark.parametrize("path", model_files(), ids=lambda path: path.stem)
 def test_cuda_has_the_operators_of_each_shipped_graph(path, tmp_path):
-    assert lacking_kernels(path, tmp_path) <= ON_THE_CPU.get(path.stem, set())
+    assert not lacking_kernels(path, tmp_path)
 
 
 def test_splits_are_exported_for_cuda_and_what_it_lacks_is_found(tmp_path):

@@ -1,3 +1,8 @@
+import re
+import shlex
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +14,8 @@ from matchms_moleranker.candidates.database import EMBEDDED
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.fragmentation.enumeration import enumerate_fragments
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture(scope="session")
@@ -57,3 +64,21 @@ def ccs_table():
         for adduct, extra in (("[M+H]+", 0), ("[M+Na]+", 6))
     ]
     return pd.DataFrame(rows, columns=["smiles", "adduct", "measured_ccs", "split"])
+
+
+@pytest.fixture
+def example(toy, tmp_path, monkeypatch, command):
+    """Run the commands of the example that holds some words, with further options for training."""
+    shutil.copytree(toy, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(page, words, *options):
+        (code,) = (code for code in re.findall(r"```bash\n(.*?)```", (DOCS / page).read_text(), re.S) if words in code)
+        answers = []
+        for arguments in map(shlex.split, code.replace("\\\n", "").splitlines()):
+            status, said = command(*arguments[1:], *options * (arguments[1] == "train"))
+            assert status == 0, said
+            answers.append(said)
+        return answers
+
+    return run

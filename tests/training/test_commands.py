@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -24,24 +23,6 @@ from matchms_moleranker.training.ranker.export import MODELS
 from matchms_moleranker.training.ranker.train import Trainer
 
 DOCS = Path(__file__).parents[2] / "docs"
-
-
-@pytest.fixture
-def example(toy, tmp_path, monkeypatch, command):
-    """Run the commands of the example that holds some words, with further options for training."""
-    shutil.copytree(toy, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(page, words, *options):
-        (code,) = (code for code in re.findall(r"```bash\n(.*?)```", (DOCS / page).read_text(), re.S) if words in code)
-        answers = []
-        for arguments in map(shlex.split, code.replace("\\\n", "").splitlines()):
-            status, said = command(*arguments[1:], *options * (arguments[1] == "train"))
-            assert status == 0, said
-            answers.append(said)
-        return answers
-
-    return run
 
 
 @pytest.mark.usefixtures("study_files")

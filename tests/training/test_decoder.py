@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,13 +67,15 @@ def test_fitted_weights_recover_the_true_ones():
     np.testing.assert_allclose(weights, [2, -1], atol=0.15)
 
 
-@pytest.mark.parametrize("start", [[], ["--from-scratch"]])
-def test_a_trained_decoder_generates(start, toy, tmp_path, command, reference_spectra):
-    arguments = toy / "structures.parquet", "--spectra", toy / "standards.mgf", "--out", tmp_path, "--effort", 0.002
-    status, said = command("train", "decoder", *arguments, *start, "--workers", 1)
-    assert status == 0, said
-    assert "top-10" in (tmp_path / "decoder_training.txt").read_text()
-    assert (tmp_path / "formula.onnx").exists() == bool(start)
-    found = m.generate_structures([reference_spectra["aspirin"]], {"aspirin": "C9H8O4"}, models=tmp_path)
-    assert found.run["models"]["decoder"] == load_model("decoder", tmp_path).manifest["sha256"]
+@pytest.mark.parametrize(("words", "out"), [("structures.csv", Path("my-run")), ("--from-scratch", Path("rebuilt"))])
+def test_a_decoder_trained_as_the_manual_says_generates(words, out, example, reference_spectra):
+    structures = pd.read_parquet("structures.parquet")
+    structures[["smiles"]].to_csv("structures.csv", index=False)
+    for name in "known", "synthetic":
+        structures.to_parquet(f"structures_{name}.parquet")
+    example("denovo.md", words, "--effort", 0.002)
+    assert "top-10" in (out / "decoder_training.txt").read_text()
+    assert (out / "formula.onnx").exists() == (words == "--from-scratch")
+    found = m.generate_structures([reference_spectra["aspirin"]], {"aspirin": "C9H8O4"}, models=out)
+    assert found.run["models"]["decoder"] == load_model("decoder", out).manifest["sha256"]
     assert set(found.candidates.formula) == {"C9H8O4"}

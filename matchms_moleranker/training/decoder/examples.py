@@ -106,7 +106,7 @@ class Teacher:
             items[row, : len(clues.items)], weights[row, : len(clues.items)] = clues.items, clues.weights
             if describe_spelling(self.vocabulary, clues, example.tokens, steps, row * length):
                 targets[row, : len(example.tokens)] = example.tokens
-        arrays = items, weights, *steps.by_draft(count).values(), targets
+        arrays: list[np.ndarray] = [items, weights, *steps.by_draft(count).values(), targets]
         *inputs, right = tensors(arrays, device_of(network))
         chosen = network.predict(*inputs)[0].gather(-1, right.clamp(min=0)[..., None])[..., 0]
         return -(chosen * (right >= 0)).sum(1)

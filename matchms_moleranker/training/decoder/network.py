@@ -11,7 +11,7 @@ from matchms_moleranker.training.ranker.layers import sum_rows
 
 WIDTH, LAYERS, HEADS, HEAD = 256, 5, 4, 64
 _NEVER = -1e4
-AXES = {
+AXES: dict[str, list[str | None]] = {
     "items": [None, "items"],
     "weights": [None, "items"],
     **{name: ["drafts", "steps"] for name in ("contexts", "numbers")},

@@ -170,7 +170,9 @@ class DecoderTrainer:
         molecules = pd.DataFrame({"smiles": [own.smiles for own in asked]})
         for name, settings in ("shipped", replace(self.settings, models=None)), ("new", self.settings):
             found = self._propose(asked, settings)
-            orders = [own.molecules.keys[np.argsort(-own.shares(settings).sum(1))] if own else [] for own in found]
+            orders = [
+                own.molecules.keys[np.argsort(-own.shares(settings).sum(1))] if own else np.empty(0) for own in found
+            ]
             places = [
                 np.r_[np.flatnonzero(np.equal(keys, own.key)), np.inf][0]
                 for keys, own in zip(orders, asked, strict=True)

@@ -18,6 +18,8 @@ _LIST_LENGTH = 200  # cutting lists much shorter hides their tail from the fit, 
 _PRESENCE_EVIDENCE = (*SPECTRAL, "adduct_prior", "library", "popularity")
 _STIFFNESS = dict.fromkeys(SPECTRAL, 0.5) | {"neighbours": 15.0}
 """How firmly weights are held at their defaults, if not by 2. The fewer labels bear on them, the firmer."""
+_FAME, _USUAL_PROMINENCE = 0.3, 2.7
+"""Databases seldom lack a well-known compound, so a list that lost one counts less than a list that lost an obscure."""
 
 Seen = TypeVar("Seen")
 
@@ -108,7 +110,11 @@ class BestHits(NamedTuple):
         outcomes = np.minimum.reduceat(
             np.select([scene.is_right(ranking), scene.is_isomer(ranking)], [0, 1], 2), starts
         )
-        columns = best, np.full(len(best), ranking.column), outcomes, np.full(len(best), scene.weight, np.float32)
+        weights = np.full(len(best), scene.weight, np.float32)
+        if scene.settings.prior:
+            fame = scene.prominence()[features[starts]] - _USUAL_PROMINENCE
+            weights *= np.where(outcomes > 0, np.exp(-_FAME * fame), 1)
+        columns = best, np.full(len(best), ranking.column), outcomes, weights
         return cls(*(torch.from_numpy(column[scene.answers[features[starts]] != 0]) for column in columns))
 
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from matchms_moleranker.candidates.database import EMBEDDED, open_database
 from matchms_moleranker.candidates.library import SpectralLibrary
 from matchms_moleranker.chemistry.elements import formula_keys
 from matchms_moleranker.chemistry.molecules import Molecules
@@ -13,7 +15,7 @@ from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.ranking import Ranking, build_edges
 from matchms_moleranker.reading import read_candidates, read_study
-from matchms_moleranker.settings import Settings
+from matchms_moleranker.settings import Settings, as_paths
 from matchms_moleranker.study import Study
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.towers import degrade
@@ -52,6 +54,12 @@ class Scene:
         ranking.shortlist()
         ranking.finish(build_edges(self.study, self.settings))
         return ranking
+
+    def prominence(self) -> np.ndarray:
+        """Of each feature's answer in the database; 0 if that lacks it."""
+        records = open_database(as_paths(self.settings.db or EMBEDDED)[0]).records
+        known = pd.Series(records["prominence"].to_numpy(), records["key"].to_numpy())
+        return known.reindex(self.answers, fill_value=0).to_numpy()
 
     def is_right(self, ranking: Ranking) -> np.ndarray:
         candidates = ranking.case.candidates
