@@ -25,6 +25,7 @@ from matchms_moleranker.study import Feature
 MAX_MASS = 1200
 _MAX_NITROGEN, _MAX_OXYGEN = 14, 32
 _SHORTLIST = 100  # formulas that meet the peaks
+_BATCH = 4096
 _SPREAD = 2.5  # ppm, at a tolerance of 10
 _MISMATCH = 0.5  # m/z by which a stated formula may miss a precursor that was rounded
 
@@ -62,9 +63,11 @@ class Precursor:
 
     def pair(self, formulas: np.ndarray, adducts: np.ndarray) -> Hypotheses:
         """The pairs that can form: cations fly as they are, and neutral molecules need the adduct's atoms."""
-        changes = np.array([adduct.change for adduct in self.adducts]).reshape(-1, len(MASSES))[adducts]
+        changes = np.array([adduct.change for adduct in self.adducts], np.int16).reshape(-1, len(MASSES))[adducts]
         cation, bare = formulas @ UNSATURATION % 2 == 1, ~changes.any(1)
-        possible = np.where(cation, bare, ~bare | self.windows.stated[adducts]) & (formulas + changes >= 0).all(1)
+        positive = np.array([adduct.charge == 1 for adduct in self.adducts], bool)[adducts]
+        possible = np.where(cation, bare & positive, ~bare | self.windows.stated[adducts])
+        possible &= (formulas + changes >= 0).all(1)
         calculated = formulas @ MASSES
         for index, adduct in enumerate(self.adducts):
             calculated[adducts == index] = adduct.mz(calculated[adducts == index])
@@ -93,27 +96,35 @@ def infer_formulas(precursor: Precursor, settings: Settings) -> Hypotheses:
 
 def describe_hypotheses(precursor: Precursor, settings: Settings) -> tuple[Hypotheses, np.ndarray]:
     """The plausible formulas in the precursor's windows. The first descriptor is a log odds; the rest get weights."""
-    model, windows, feature = settings.model("formula"), precursor.windows, precursor.feature
-    rare = rare_parts(model.settings["rare_parts"])
-    parts = [formulas_between(low, high, rare) for low, high in zip(windows.lowest, windows.highest, strict=True)]
-    formulas = np.concatenate([rare[:0], *parts])
-    found = precursor.pair(formulas, np.repeat(windows.adduct, [len(part) for part in parts]))
-    if not len(found.errors):
-        return found, np.empty((0, 0))
-    fixed = log_frequencies(precursor.adducts)[found.adducts] * (not feature.adduct)
-    if (observed := observed_ratios(feature)).any():
-        multipliers = np.array([adduct.multiplier for adduct in precursor.adducts])[found.adducts, None]
-        fixed += pattern_fit(observed[None], found.formulas * multipliers)
-    prior = model(formulas=found.formulas.astype(np.float32))[0]
-    mass = log_student(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
-    best = np.argsort(-(fixed + prior + mass), kind="stable")[:_SHORTLIST]
-    found = found.take(best)
+    windows = [_screen(precursor, window, settings) for window in range(len(precursor.adducts))]
+    if not any(len(odds) for _, odds in windows):
+        return precursor.pair(rare_parts([])[:0], np.zeros(0, int)), np.empty((0, 0))
+    odds = np.concatenate([own for _, own in windows])
+    best = np.argsort(-odds.sum(1), kind="stable")[:_SHORTLIST]
+    found = Hypotheses(*map(np.concatenate, zip(*(own for own, _ in windows), strict=True))).take(best)
     ions = precursor.ions(found)
     annotated = annotate_peaks(precursor.spectra, ions)
     plausibility = settings.model("encoder")(**build_batch(precursor.spectra, ions, annotated)._asdict())[2]
     peaks = describe_formulas(precursor.spectra, ions, annotated, plausibility)
     # How much the peaks can tell grows with their number.
-    return found, np.c_[(fixed + mass)[best], prior[best], peaks[:, :6], peaks[:, :6] * peaks[:, 6:7]]
+    return found, np.c_[odds[best], peaks[:, :6], peaks[:, :6] * peaks[:, 6:7]]
+
+
+def _screen(precursor: Precursor, window: int, settings: Settings) -> tuple[Hypotheses, np.ndarray]:
+    """The best formulas under one adduct, with two log odds: of mass error, adduct and isotopes, and the prior."""
+    model, feature, adduct = settings.model("formula"), precursor.feature, precursor.adducts[window]
+    bounds = precursor.windows.lowest[window], precursor.windows.highest[window]
+    formulas = formulas_between(*bounds, rare_parts(model.settings["rare_parts"]))
+    found = precursor.pair(formulas, np.full(len(formulas), window))
+    odds = np.empty((len(found.errors), 2))
+    odds[:, 0] = log_student(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
+    odds[:, 0] += log_frequencies([adduct]) * (not feature.adduct)
+    if (observed := observed_ratios(feature)).any():
+        odds[:, 0] += pattern_fit(observed[None], found.formulas * adduct.multiplier)
+    for start in range(0, len(odds), _BATCH):
+        odds[start : start + _BATCH, 1] = model(formulas=found.formulas[start : start + _BATCH].astype(np.float32))[0]
+    best = np.argsort(-odds.sum(1), kind="stable")[:_SHORTLIST]
+    return found.take(best), odds[best]
 
 
 def rare_parts(texts: Sequence[str]) -> np.ndarray:

@@ -44,8 +44,7 @@ def add_generated(annotation: Annotation, settings: Settings, saving: ExitStack 
     parts = kept, tables.fragment_table(study, hits[hits.origin == "generated"], settings)
     fragments = pd.concat([part for part in parts if len(part)] or [kept], ignore_index=True)
 
-    answered = features.index.isin(new.index) & (features.status == "no_candidates")
-    features.loc[answered, ["status", "detail"]] = "ranked", ""
+    features.loc[features.index.isin(new.index), "status"] = "ranked"  # ``detail`` still says what the search met
     annotation.run["models"] = generator.model_checksums()
     annotation.run["notes"].append(
         f"Structures were generated for {new.index.nunique():,} of {len(wanted):,} features without a convincing hit."
