@@ -11,6 +11,7 @@ from rdkit import Chem
 from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
 from matchms_moleranker import Settings
+from matchms_moleranker.chemistry.elements import format_formulas, parse_formula
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.denovo.api import generate_for_study
@@ -47,10 +48,11 @@ def _command(shared: Path, folder: Path, *arguments: object, mces: bool = False)
         unit, usage = yardstick(shared), moleranker("denovo", folder / "spectra.mgf", "--out", name, *arguments)
         hits = read_tsv(Path(name, "candidates.tsv"))
     best = hits[hits["rank"] == 1].set_index("feature_id").formula.reindex(answers.feature_id)
+    stated = format_formulas(np.array([parse_formula(text.rstrip("+")) for text in answers.formula]))
     written = [CalcMolFormula(Chem.MolFromSmiles(text)).rstrip("+") for text in hits.smiles]
     print(usage, f"{usage.cpu / len(answers) / unit:.0f} yardsticks of {1e6 * unit:.0f} µs per spectrum")
     print(f"{np.mean(written == hits.formula):.2%} of {len(hits):,} outputs have their formula")
-    print(f"{np.mean(best.to_numpy() == answers.formula):.1%} of top hits have the right one")
+    print(f"{np.mean(best.to_numpy() == stated):.1%} of top hits have the right one")
     print(score(shared, answers, hits), flush=True)
     show({"command": figures(folder, hits)})
     if mces:

@@ -12,6 +12,7 @@ from scipy.special import log_expit, log_softmax, logit, logsumexp, softmax
 from matchms_moleranker import fusion
 from matchms_moleranker.chemistry.elements import H
 from matchms_moleranker.chemistry.molecules import Molecules
+from matchms_moleranker.chemistry.topology import ANION, CATION
 from matchms_moleranker.denovo.clues import Clues, gather_clues, observe
 from matchms_moleranker.denovo.decoding import decoder_of
 from matchms_moleranker.denovo.edits import edit
@@ -94,7 +95,7 @@ def decode(clues: Clues, beams: int, settings: Settings) -> tuple[Molecules, np.
     """Distinct structures of the formula, by falling log probability. The beam widens if it finds none."""
     for width in beams, 4 * beams:
         molecules, totals = decoder_of(settings.model("decoder")).search(clues, width)
-        if len(rows := np.flatnonzero(_has_formula(molecules, clues.formula))):
+        if len(rows := np.flatnonzero(has_formula(molecules, clues.formula))):
             break
     _, first, group = np.unique(molecules.keys[rows], return_index=True, return_inverse=True)
     summed = np.log(np.bincount(group, np.exp(totals[rows])))
@@ -102,11 +103,14 @@ def decode(clues: Clues, beams: int, settings: Settings) -> tuple[Molecules, np.
     return molecules.take(rows[first[order]]), summed[order]
 
 
-def _has_formula(molecules: Molecules, formula: np.ndarray) -> np.ndarray:
+def has_formula(molecules: Molecules, formula: np.ndarray) -> np.ndarray:
     """A cation's formula also stands for the zwitterion whose [M+H]+ it is."""
-    formulas, cation = molecules.formulas.copy(), formula @ UNSATURATION % 2
-    formulas[:, H] += (cation * (molecules.charges == 0)).astype(np.int16)
-    return (formulas == formula).all(1) & (molecules.charges <= cation) & (molecules.keys != 0)
+    formulas, charges, cation = molecules.formulas.copy(), molecules.charges, formula @ UNSATURATION % 2
+    if cation:  # as the standard form draws it, with all its acids protonated
+        drawn = molecules.atoms[:, CATION].astype(np.int16) - molecules.atoms[:, ANION]
+        charges = np.diff(np.r_[0, drawn.cumsum()][molecules.atom_offsets])
+        formulas[:, H] += (charges - molecules.charges).astype(np.int16)
+    return (formulas == formula).all(1) & (charges == cation) & (molecules.keys != 0)
 
 
 class Refinement:
@@ -136,7 +140,7 @@ class Refinement:
             seeds = [(found.molecules, row) for row in rows]
             if known and turn == 0:
                 seeds += [
-                    (known, row) for row in np.flatnonzero(_has_formula(known, self.clues.formula))[: self.budget.seeds]
+                    (known, row) for row in np.flatnonzero(has_formula(known, self.clues.formula))[: self.budget.seeds]
                 ]
             found = self._add_edits(found, seeds)
         return found
@@ -145,7 +149,7 @@ class Refinement:
         graphs = filter(None, (graph_of(*seed) for seed in seeds))
         molecules = _join([found.molecules, *(edit(graph, _EDITS_PER_SEED).standardise() for graph in graphs)])
         rows = np.unique(molecules.keys, return_index=True)[1]
-        rows = rows[(rows >= found.molecules.size) & _has_formula(molecules, self.clues.formula)[rows]]
+        rows = rows[(rows >= found.molecules.size) & has_formula(molecules, self.clues.formula)[rows]]
         odds = np.r_[0, logit(self.predicted[0].clip(1e-3, 0.99))[molecules.bits].cumsum(dtype=float)]
         rows = rows[np.argsort(-np.diff(odds[molecules.bit_offsets])[rows], kind="stable")]
         spelt = ((row, tokens) for row in rows if (tokens := self.decoder.spell(molecules, row)) is not None)

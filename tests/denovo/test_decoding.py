@@ -14,7 +14,7 @@ from matchms_moleranker.denovo.clues import fingerprint_clues
 from matchms_moleranker.denovo.decoding import decoder_of
 from matchms_moleranker.denovo.edits import edit
 from matchms_moleranker.denovo.graphs import graph_of, graphs_of_drafts, write_smiles
-from matchms_moleranker.denovo.refinement import decode
+from matchms_moleranker.denovo.refinement import decode, has_formula
 from matchms_moleranker.denovo.steps import Steps, describe_spelling
 from matchms_moleranker.denovo.tokens import TOKENS
 from matchms_moleranker.models import load_model
@@ -125,3 +125,9 @@ def test_edits_keep_the_formula_and_reach_near_isomers(seed, isomer):
     assert molecules.keys[1] in edited.keys
     assert set(format_formulas(edited.formulas[edited.keys != 0])) == set(format_formulas(molecules.formulas))
     assert len(edit(graph_of(molecules, 0), 10).atoms) <= 10
+
+
+def test_a_cations_formula_fits_no_neutral_molecule_but_a_zwitterion():
+    molecules = standard("C[N+](C)(C)CC(=O)[O-]", "C[N+](C)(C)COC=O", "CC(C)C(N)C(=O)O", "CC(C)C([NH3+])C(=O)O")
+    assert has_formula(molecules, parse_formula("C5H12NO2")).tolist() == [True, True, False, False]
+    assert has_formula(molecules, parse_formula("C5H11NO2")).tolist() == [True, False, True, True]
