@@ -70,7 +70,7 @@ def inferred(shared: Path, folder: Path) -> None:
 def _variant(folder: Path, budget: Budget, peaks: bool = True) -> pd.DataFrame:
     study = read_study(folder / "spectra.mgf")
     study = study if peaks else replace(study, features=[replace(f, peaks=f.peaks[:0]) for f in study.features])
-    return generate_for_study(study, folder / "formulas.tsv", Generator(Settings(top=1000), budget)).candidates
+    return generate_for_study(study, folder / "formulas.tsv", Generator(Settings(top=1000 if peaks else 10), budget)).candidates
 
 
 def parts(shared: Path, folder: Path) -> None:

@@ -109,7 +109,7 @@ def graph_of(molecules: Molecules, row: int) -> Graphs | None:
 
 
 def write_smiles(molecules: Molecules, row: int, neutral: bool) -> str:
-    """The canonical SMILES of a standard form, with a zwitterion as such if ``neutral``. Empty if RDKit rejects it."""
+    """The canonical SMILES of a standard form, with a zwitterion as such if ``neutral``. Empty if there is none."""
     graphs, mol = graph_of(molecules, row), Chem.RWMol()
     if graphs is None:
         return ""
@@ -125,7 +125,9 @@ def write_smiles(molecules: Molecules, row: int, neutral: bool) -> str:
         if Chem.SanitizeMol(mol, catchErrors=True):
             return ""
     for _ in range(Chem.GetFormalCharge(mol) * neutral):
-        oxygen = mol.GetAtomWithIdx(next(filter(None, map(mol.GetSubstructMatch, _ACIDS)))[0])
+        if not (acid := next(filter(None, map(mol.GetSubstructMatch, _ACIDS)), ())):
+            return ""
+        oxygen = mol.GetAtomWithIdx(acid[0])
         oxygen.SetNumExplicitHs(0)
         oxygen.SetFormalCharge(-1)
         mol.UpdatePropertyCache()

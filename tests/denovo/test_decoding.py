@@ -131,3 +131,7 @@ def test_a_cations_formula_fits_no_neutral_molecule_but_a_zwitterion():
     molecules = standard("C[N+](C)(C)CC(=O)[O-]", "C[N+](C)(C)COC=O", "CC(C)C(N)C(=O)O", "CC(C)C([NH3+])C(=O)O")
     assert has_formula(molecules, parse_formula("C5H12NO2")).tolist() == [True, True, False, False]
     assert has_formula(molecules, parse_formula("C5H11NO2")).tolist() == [True, False, True, True]
+
+
+def test_a_cation_without_an_acid_has_no_neutral_smiles():
+    assert write_smiles(standard("C[N+](C)(C)CCO"), 0, True) == ""

@@ -83,7 +83,7 @@ def test_a_full_disk_leaves_the_earlier_run_whole(annotation, earlier, monkeypat
 
 def test_ctrl_c_leaves_the_earlier_run_whole(annotation, earlier, monkeypatch):
     before = contents(earlier)
-    monkeypatch.setitem(WRITERS, "annotated.mgf", lambda *_: signal.raise_signal(signal.SIGINT))
+    monkeypatch.setitem(WRITERS, "annotated.mgf", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt):
         write_outputs(replace(annotation, edges=annotation.edges.head(1)), earlier)
     assert contents(earlier) == before

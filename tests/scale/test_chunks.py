@@ -31,6 +31,7 @@ from matchms_moleranker.checkpoints import checkpoints
 from matchms_moleranker.encoding import towers
 from matchms_moleranker.encoding.embeddings import embed_spectra
 from matchms_moleranker.evidence import neighbours
+from matchms_moleranker.files import checksum
 from matchms_moleranker.fragmentation import prediction
 from matchms_moleranker.graph import cooccurrence, spectral
 from matchms_moleranker.models import SHIPPED
@@ -178,7 +179,7 @@ def test_a_change_reuses_nothing(study, db, structures, tmp_path, cache, tasks):
     model = onnx.load(models / "fusion.onnx")
     model.doc_string = "retrained"
     onnx.save(model, models / "fusion.onnx")
-    manifest = json.loads((models / "fusion.json").read_text()) | {"sha256": api.known_checksum(models / "fusion.onnx")}
+    manifest = json.loads((models / "fusion.json").read_text()) | {"sha256": checksum(models / "fusion.onnx")}
     (models / "fusion.json").write_text(json.dumps(manifest))
     assert not resumes(study, options)
 
