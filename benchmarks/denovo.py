@@ -1,4 +1,4 @@
-"""The figures of docs/denovo.md. Time `command` on an idle machine, after one run that has compiled the kernels."""
+"""The figures of docs/denovo.md. Time the command after one run that has compiled the kernels."""
 
 import tempfile
 from dataclasses import replace
@@ -12,6 +12,7 @@ from rdkit.Chem.rdMolDescriptors import CalcMolFormula
 
 from matchms_moleranker import Settings
 from matchms_moleranker.chemistry.elements import format_formulas, parse_formula
+from matchms_moleranker.chemistry.fingerprints import tanimoto
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.denovo.api import generate_for_study
@@ -70,7 +71,9 @@ def inferred(shared: Path, folder: Path) -> None:
 def _variant(folder: Path, budget: Budget, peaks: bool = True) -> pd.DataFrame:
     study = read_study(folder / "spectra.mgf")
     study = study if peaks else replace(study, features=[replace(f, peaks=f.peaks[:0]) for f in study.features])
-    return generate_for_study(study, folder / "formulas.tsv", Generator(Settings(top=1000 if peaks else 10), budget)).candidates
+    return generate_for_study(
+        study, folder / "formulas.tsv", Generator(Settings(top=1000 if peaks else 10), budget)
+    ).candidates
 
 
 def parts(shared: Path, folder: Path) -> None:
@@ -81,22 +84,28 @@ def parts(shared: Path, folder: Path) -> None:
         show({f"{label}, no edits": figures(folder, hits), f"{label}, decoder alone": figures(folder, alone)})
 
 
-def controls(shared: Path, folder: Path) -> None:
+def fingerprints(shared: Path, folder: Path) -> None:
     answers, settings = read_tsv(folder / "answers.tsv"), Settings()
     molecules = Molecules.from_table(prepare_structures(answers.smiles.tolist()))
 
-    def from_fingerprint(row: int) -> list[tuple[str, str]]:
-        found, _ = decode(fingerprint_clues(molecules, row), Budget.beams, settings)
-        written = (write_smiles(found, at, not molecules.charges[row]) for at in range(min(found.size, 10)))
-        return [(answers.feature_id[row], text) for text in written]
+    def from_fingerprint(row: int) -> list[tuple[str, str, float, float]]:
+        found, totals = decode(fingerprint_clues(molecules, row), Budget.beams, settings)
+        fits = np.array([tanimoto(found.on_bits(at), molecules.on_bits(row)) for at in range(found.size)])
+        shown = sorted({*range(min(found.size, 10)), *np.argsort(-fits, kind="stable")[:10].tolist()})
+        neutral = not molecules.charges[row]
+        return [(answers.feature_id[row], write_smiles(found, at, neutral), totals[at], fits[at]) for at in shown]
 
     rows = [hit for own in settings.map(from_fingerprint, range(molecules.size), "") for hit in own]
-    show({"true fingerprints": figures(folder, pd.DataFrame(rows, columns=["feature_id", "smiles"]))})
+    hits = pd.DataFrame(rows, columns=["feature_id", "smiles", "decoder", "fit"])
+    show({f"ranked by {name}": figures(folder, hits.assign(score=hits[name])) for name in ("decoder", "fit")})
+
+
+def blank(shared: Path, folder: Path) -> None:
     show({"peaks removed": figures(folder, _variant(folder, Budget(), peaks=False))})
 
 
 if __name__ == "__main__":
-    choices = {part.__name__: part for part in (given, inferred, parts, controls)}
+    choices = {part.__name__: part for part in (given, inferred, parts, fingerprints, blank)}
     options = parser(__doc__)
     options.add_argument("part", choices=choices)
     options.add_argument("--set", default="library", help="the benchmark; choose settings on library_val")
