@@ -25,7 +25,6 @@ app.command()(devices.devices)
 app.command()(plugins.run)
 app.command()(plugins.plugins)
 app.add_typer(db.app, name="db")
-train.app.command("decoder")(denovo.train_decoder)
 app.add_typer(train.app, name="train")
 
 

@@ -1,4 +1,4 @@
-"""``moleranker denovo``, ``moleranker evaluate`` and ``moleranker train decoder``."""
+"""``moleranker denovo`` and ``moleranker evaluate``."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,7 +33,7 @@ def denovo(
 def evaluate(
     answers: Annotated[Path, Argument(help="A table of feature_id and smiles.")],
     ranked: Annotated[Path, Argument(help="A folder of results, or a table of feature_id, smiles and rank or score.")],
-    mces: Annotated[bool, Option(help="Compute MCES distances, which take about a second a feature.")] = True,
+    mces: Annotated[bool, Option(help="Compute MCES distances, which is slow.")] = True,
     workers: Annotated[int | None, Option(help="How many cores to use.  [default: all]")] = None,
 ) -> None:
     """Report top-1 and top-10 accuracy, Tanimoto similarity and MCES distance, as MassSpecGym defines them."""
@@ -42,20 +42,3 @@ def evaluate(
     judged = evaluation.evaluate(answers, ranked, mces, workers, progress=True)
     typer.echo(f"{len(judged):,} answers; accuracy in percent; low and high bound a 95% interval.", err=True)
     typer.echo(evaluation.summarise(judged).to_csv(sep="\t", index_label="measure", float_format="%.3f"), nl=False)
-
-
-def train_decoder(
-    structures: Annotated[list[Path], Argument(help="Structure lists; a split column, if any, holds rows out.")],
-    spectra: Annotated[Path, Option(help="Labelled spectra: patterns for simulated ones, and held-out checks.")],
-    out: Annotated[Path, Option(help="The folder to write; training goes on from the models in it.")],
-    from_scratch: Annotated[bool, Option(help="Start from random weights, not from trained ones.")] = False,
-    effort: Annotated[float, Option(min=0, help="Scales the length of training.")] = 1.0,
-    seed: Annotated[int, Option(min=0, help="Fixes the split and all other random draws.")] = 0,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
-    workers: Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")] = None,
-) -> None:
-    """Train the decoder and the formula prior on your structures, and compare them with the shipped ones."""
-    from matchms_moleranker.training.decoder.train import DecoderTrainer
-
-    trainer = DecoderTrainer(structures, spectra, out, from_scratch, effort, seed, workers, typer.echo, device)
-    typer.echo(f"\n{trainer.train()}\n\nThe models and this report are in {out}; use them with --models.")

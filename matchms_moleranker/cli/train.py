@@ -10,6 +10,13 @@ from typer import Argument, Option
 from matchms_moleranker.cli.ccs import train_ccs
 from matchms_moleranker.errors import MoleRankerError
 
+Out = Annotated[Path, Option(help="The folder to write; training goes on from the models in it.")]
+FromScratch = Annotated[bool, Option(help="Start from random weights, not from trained ones.")]
+Effort = Annotated[float, Option(min=0, help="Scales the length of training.")]
+Seed = Annotated[int, Option(min=0, help="Fixes the split and all other random draws.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")]
+Workers = Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")]
+
 app = typer.Typer(no_args_is_help=True)
 
 
@@ -23,7 +30,7 @@ def train() -> None:
 @app.command()
 def ranker(
     spectra: Annotated[Path, Argument(help="An MGF, MSP or Parquet file whose spectra have a SMILES or InChI.")],
-    out: Annotated[Path, Option(help="The folder to write; training goes on from the models in it.")],
+    out: Out,
     structures: Annotated[
         list[Path] | None,
         Option(help="Decoys, repeatable; the first is also the studies' database.", show_default="embedded"),
@@ -36,11 +43,11 @@ def ranker(
             show_default="the first two; all with --from-scratch or --study",
         ),
     ] = "",
-    from_scratch: Annotated[bool, Option(help="Start from random weights, not from trained ones.")] = False,
-    effort: Annotated[float, Option(min=0, help="Scales the length of training.")] = 1.0,
-    seed: Annotated[int, Option(min=0, help="Fixes the split and all other random draws.")] = 0,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="Where to train.")] = "auto",
-    workers: Annotated[int | None, Option(min=1, help="How many cores to use.  [default: all]")] = None,
+    from_scratch: FromScratch = False,
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+    device: Device = "auto",
+    workers: Workers = None,
 ) -> None:
     """Fine-tune the models that rank candidates, or train them afresh, and compare them with the shipped ones."""
     from matchms_moleranker.training.ranker.train import Trainer
@@ -49,6 +56,24 @@ def ranker(
         spectra, structures or [], study or [], out, from_scratch, effort, seed, workers, typer.echo, device
     )
     typer.echo(f"\n{trainer.train(parts)}\n\nThe models and this report are in {out}; use them with --models.")
+
+
+@app.command()
+def decoder(
+    structures: Annotated[list[Path], Argument(help="Structure lists; a split column, if any, holds rows out.")],
+    spectra: Annotated[Path, Option(help="Labelled spectra: patterns for simulated ones, and held-out checks.")],
+    out: Out,
+    from_scratch: FromScratch = False,
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+    device: Device = "auto",
+    workers: Workers = None,
+) -> None:
+    """Train the decoder and the formula prior on your structures, and compare them with the shipped ones."""
+    from matchms_moleranker.training.decoder.train import DecoderTrainer
+
+    trainer = DecoderTrainer(structures, spectra, out, from_scratch, effort, seed, workers, typer.echo, device)
+    typer.echo(f"\n{trainer.train()}\n\nThe models and this report are in {out}; use them with --models.")
 
 
 app.command("ccs")(train_ccs)
