@@ -39,7 +39,7 @@ if __name__ == "__main__":
         [shared / "data" / "structures_known.parquet"],
         [shared / "studies" / name for name in FITTING_STUDIES],
     )
-    trainer = Trainer(shared / "data" / "spectra.parquet", known, folders, SHIPPED)
+    trainer = Trainer(shared / "data" / "spectra.parquet", known, SHIPPED, studies=folders)
     studies = trainer.real_scenes()
     _, lists = observe(
         [*studies, *held_out_scenes(trainer.held_out, known, trainer.settings, 1, trainer.rng)], Lists.of

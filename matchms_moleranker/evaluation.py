@@ -16,12 +16,12 @@ from matchms_moleranker.progress import progress_bar
 from matchms_moleranker.reading import find_column
 from matchms_moleranker.reading.by_feature import read_by_feature
 from matchms_moleranker.reading.numbers import parse_numbers
+from matchms_moleranker.reading.structures import SMILES
 from matchms_moleranker.settings import PathLike
 
 CUTOFFS = (1, 10)
 NO_STRUCTURE_MCES = 100.0
 _MCES_THRESHOLD = 15
-_SMILES = "smiles", "isomericsmiles", "canonicalsmiles"
 
 
 def evaluate(
@@ -58,7 +58,7 @@ def summarise(judged: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_answers(path: Path) -> pd.DataFrame:
-    table = read_by_feature(path, *_SMILES)
+    table = read_by_feature(path, *SMILES)
     table = table.loc[table.smiles != "", ["feature_id", "smiles"]].drop_duplicates(ignore_index=True)
     table["inchikey14"] = [_skeleton(_parse(smiles)) for smiles in table.smiles]
     if table.empty:
@@ -72,7 +72,7 @@ def _read_answers(path: Path) -> pd.DataFrame:
 
 
 def _read_hits(path: Path) -> dict[str, list[str]]:
-    table = read_by_feature(path, *_SMILES)
+    table = read_by_feature(path, *SMILES)
     for name, sign in ("rank", 1), ("score", -1):
         if column := find_column(table, name):
             table = table.iloc[np.argsort(sign * parse_numbers(table[column], path), kind="stable")]

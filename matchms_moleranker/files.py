@@ -6,11 +6,13 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+
+from matchms_moleranker.errors import MoleRankerError
 
 _ABANDONED_SECONDS = 24 * 3600
 
@@ -18,6 +20,20 @@ _ABANDONED_SECONDS = 24 * 3600
 def cache_folder() -> Path:
     """Where prepared databases and downloads are kept; ``MOLERANKER_CACHE`` moves it."""
     return Path(os.environ.get("MOLERANKER_CACHE") or platformdirs.user_cache_dir("matchms-moleranker")).expanduser()
+
+
+def require_existing(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if not path.exists():
+            raise MoleRankerError(f"{path} does not exist.")
+
+
+def stamp(path: Path | None) -> tuple:
+    """What changes when the file, or one in the folder, is edited: a key for keeping its content in memory."""
+    if path is None or not path.exists():
+        return ()
+    states = (each.stat() for each in (path, *sorted(path.glob("*"))))
+    return path.resolve(), *((state.st_mtime_ns, state.st_size) for state in states)
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:

@@ -9,7 +9,6 @@ import numpy as np
 
 from matchms_moleranker import fusion
 from matchms_moleranker.candidates.library import SpectralLibrary
-from matchms_moleranker.candidates.search import Candidates
 from matchms_moleranker.candidates.sources import Search
 from matchms_moleranker.case import Case, PerIon, Stage
 from matchms_moleranker.errors import MoleRankerError
@@ -18,13 +17,6 @@ from matchms_moleranker.plugin.registry import blame, registered
 from matchms_moleranker.settings import Settings, as_names, as_paths
 from matchms_moleranker.study import Study
 from matchms_moleranker.tally import Tally, cut_to_shortlist, evidence_in_use, gather
-
-
-def find_candidates(
-    study: Study, settings: Settings, notes: list[str], library: SpectralLibrary | None = None
-) -> Candidates:
-    """All of them, in memory."""
-    return Search(study.features, settings, notes, library).candidates()
 
 
 def build_edges(study: Study, settings: Settings) -> dict[str, Edges]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from matchms_moleranker.cache import known_checksum
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.files import require_existing
 from matchms_moleranker.outputs import check_folder
 from matchms_moleranker.reading import features_from_spectra, read_study
 from matchms_moleranker.settings import PathLike, Settings, as_paths
@@ -26,9 +27,7 @@ def open_study(
     named = {"spectra": spectra if from_file else None, **others}
     inputs = {role: as_paths(paths) for role, paths in named.items() if paths}
     paths = [path for group in inputs.values() for path in group]
-    for path in paths:
-        if not path.exists():
-            raise MoleRankerError(f"{path} does not exist.")
+    require_existing(paths)
     if out is not None:
         check_folder(Path(out), paths)
     source = Path(spectra) if from_file else features_from_spectra(spectra, settings.sign)

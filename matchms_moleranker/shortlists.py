@@ -61,7 +61,7 @@ def join_shortlists(parts: list[Shortlist], ranking: "Ranking") -> tuple[Case, T
     ion_starts, row_starts = _starts([len(p.ion_errors) for p in own]), _starts([p.molecules.size for p in own])
     candidates = Candidates(
         pa.concat_tables(part.records for part in own).combine_chunks(),
-        _join_molecules([part.molecules for part in own]),
+        Molecules.join([part.molecules for part in own]),
         own[0].adducts,
         ions._replace(spectra=owners[ion_order]),
         _merged([part.ion_adducts for part in own], ion_order),
@@ -82,13 +82,3 @@ def _merged(blocks: list[np.ndarray], order: np.ndarray) -> np.ndarray:
     joined = np.concatenate(blocks)
     blocks.clear()
     return joined[order]
-
-
-def _join_molecules(parts: list[Molecules]) -> Molecules:
-    columns = {}
-    for name, blocks in zip(Molecules._fields, zip(*parts, strict=True), strict=True):
-        offsets = name.endswith("_offsets")
-        columns[name] = (
-            np.r_[0, np.concatenate(list(map(np.diff, blocks))).cumsum()] if offsets else np.concatenate(blocks)
-        )
-    return Molecules(**columns)

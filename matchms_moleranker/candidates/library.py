@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from rdkit import Chem, rdBase
 
-from matchms_moleranker.candidates.database import prepare_records
+from matchms_moleranker.candidates.records import prepare_records
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.files import stamp
 from matchms_moleranker.reading import read_spectra
 from matchms_moleranker.study import Feature
 
@@ -25,7 +26,7 @@ class SpectralLibrary:
 
     @classmethod
     def read(cls, paths: Sequence[Path]) -> "SpectralLibrary":
-        parts = [_read(path, path.stat().st_mtime_ns if path.exists() else 0) for path in paths]
+        parts = [_read(path, stamp(path)) for path in paths]
         return cls(
             [spectrum for part in parts for spectrum in part.spectra],
             pa.concat_tables(part.records for part in parts),
@@ -45,7 +46,7 @@ class SpectralLibrary:
 
 
 @lru_cache(4)
-def _read(path: Path, modified: int) -> SpectralLibrary:
+def _read(path: Path, state: tuple) -> SpectralLibrary:
     spectra = read_spectra(path, library=True)
     library = SpectralLibrary.of(spectra)
     if not library.spectra:

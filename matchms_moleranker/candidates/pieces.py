@@ -1,12 +1,9 @@
 """A structure file of any size, cut into small files of its own format that any machine can read."""
 
-import gzip
 import io
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -18,7 +15,7 @@ import pyarrow.parquet as pq
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.structures import SDF, is_used, read_cells, standard_columns
 from matchms_moleranker.reading.tables import WORKBOOKS
-from matchms_moleranker.reading.text import read_bytes, reading, suffix
+from matchms_moleranker.reading.text import reading, suffix, unpacked
 
 PIECE_ROWS = 32_768
 _PIECE_BYTES = 32_000_000
@@ -57,11 +54,10 @@ class Piece(NamedTuple):
 
 
 def cut(path: Path) -> Iterator[Piece]:
-    with reading(path, pa.ArrowException, RuntimeError), ExitStack() as stack:  # the last for a zip with a password
+    with reading(path, pa.ArrowException), unpacked(path) as file:
         if suffix(path) in WORKBOOKS:
-            yield Piece(path, read_bytes(path))
+            yield Piece(path, file.read())
             return
-        file = _unpacked(path, stack)
         if suffix(path) == ".parquet":
             yield from _cut_parquet(path, file)
             return
@@ -69,16 +65,6 @@ def cut(path: Path) -> Iterator[Piece]:
         file.seek(0)
         # Latin-1 gives every byte back as it came, and the reader decodes the pieces.
         yield from [Piece(path, file.read())] if wide else _cut_text(path, io.TextIOWrapper(file, "latin-1"))
-
-
-def _unpacked(path: Path, stack: ExitStack) -> IO[bytes]:
-    if path.suffix.lower() == ".gz":
-        return stack.enter_context(gzip.open(path))  # type: ignore[arg-type]
-    if path.suffix.lower() != ".zip":
-        return stack.enter_context(path.open("rb"))
-    archive = stack.enter_context(zipfile.ZipFile(path))
-    names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
-    return stack.enter_context(archive.open(names[0])) if len(names) == 1 else io.BytesIO(read_bytes(path))
 
 
 def _cut_parquet(path: Path, file: IO[bytes]) -> Iterator[Piece]:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from matchms_moleranker.ccs.ions import ADDUCTS
-from matchms_moleranker.ccs.spread import DEGREES, QUANTILE, density
+from matchms_moleranker.ccs.spread import QUANTILE, density
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.student import DEGREES
 
 _FEWEST = 3
 _LARGEST_SHIFT = 0.25

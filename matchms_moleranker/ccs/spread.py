@@ -5,7 +5,8 @@ A *margin* is the half-width of the 90% interval, in log CCS. The functions take
 
 from typing import Any
 
-DEGREES = 4
+from matchms_moleranker import student
+
 QUANTILE = 2.131847
 """The margin in units of the distribution's scale."""
 COVERAGE = 0.9
@@ -15,12 +16,9 @@ TOLERANCE = 0.05
 
 def probability_within(deviation: Any, margin: Any) -> Any:
     """The probability that a measurement lies closer to the prediction than ``deviation``."""
-    t = abs(deviation) * QUANTILE / margin
-    sine = t / (DEGREES + t * t) ** 0.5
-    return sine * (3 - sine * sine) / 2
+    return student.probability_within(deviation * QUANTILE / margin)
 
 
 def density(deviation: Any, margin: Any) -> Any:
     """The probability density of ``deviation``: the likelihood of a structure, given a measured CCS."""
-    t = deviation * QUANTILE / margin
-    return 3 / 8 * QUANTILE / margin * (1 + t * t / DEGREES) ** -2.5
+    return student.density(deviation * QUANTILE / margin) * QUANTILE / margin

@@ -1,5 +1,6 @@
 """Standardised molecules as flat arrays, the one form in which every model sees a structure."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +40,8 @@ class Molecules(NamedTuple):
 
     def graph(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         """One molecule's atoms and bonds."""
-        return self.atoms[slice(*self.atom_offsets[row : row + 2])], self.bonds[
-            slice(*self.bond_offsets[row : row + 2])
-        ]
+        atoms, bonds = (slice(*offsets[row : row + 2]) for offsets in (self.atom_offsets, self.bond_offsets))
+        return self.atoms[atoms], self.bonds[bonds]
 
     def on_bits(self, row: int) -> np.ndarray:
         return self.bits[slice(*self.bit_offsets[row : row + 2])]
@@ -78,6 +78,16 @@ class Molecules(NamedTuple):
                 "key": self.keys,
             }
         )
+
+    @classmethod
+    def join(cls, parts: Sequence["Molecules"]) -> "Molecules":
+        columns = {}
+        for name, blocks in zip(cls._fields, zip(*parts, strict=True), strict=True):
+            if name.endswith("_offsets"):
+                columns[name] = np.r_[0, np.concatenate(list(map(np.diff, blocks))).cumsum()]
+            else:
+                columns[name] = np.concatenate(blocks)
+        return cls(**columns)
 
     def take(self, rows: np.ndarray) -> "Molecules":
         return Molecules.from_table(self.to_table().take(rows))

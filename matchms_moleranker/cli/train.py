@@ -53,7 +53,7 @@ def ranker(
     from matchms_moleranker.training.ranker.train import Trainer
 
     trainer = Trainer(
-        spectra, structures or [], study or [], out, from_scratch, effort, seed, workers, typer.echo, device
+        spectra, structures or [], out, from_scratch, effort, seed, workers, typer.echo, device, study or []
     )
     typer.echo(f"\n{trainer.train(parts)}\n\nThe models and this report are in {out}; use them with --models.")
 
@@ -72,7 +72,7 @@ def decoder(
     """Train the decoder and the formula prior on your structures, and compare them with the shipped ones."""
     from matchms_moleranker.training.decoder.train import DecoderTrainer
 
-    trainer = DecoderTrainer(structures, spectra, out, from_scratch, effort, seed, workers, typer.echo, device)
+    trainer = DecoderTrainer(spectra, structures, out, from_scratch, effort, seed, workers, typer.echo, device)
     typer.echo(f"\n{trainer.train()}\n\nThe models and this report are in {out}; use them with --models.")
 
 

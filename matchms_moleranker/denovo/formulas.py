@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from matchms_moleranker import student
 from matchms_moleranker.candidates.search import Windows
 from matchms_moleranker.chemistry.adducts import Adduct
 from matchms_moleranker.chemistry.elements import MASSES, C, H, N, O, parse_formula
@@ -16,7 +17,6 @@ from matchms_moleranker.encoding.batch import build_batch
 from matchms_moleranker.encoding.subformulas import UNSATURATION, annotate_peaks
 from matchms_moleranker.encoding.towers import describe_formulas
 from matchms_moleranker.evidence.isotopes import observed_ratios, pattern_fit
-from matchms_moleranker.evidence.mass import log_student
 from matchms_moleranker.evidence.priors import log_frequencies
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.spectra import Ions, Spectra
@@ -117,7 +117,7 @@ def _screen(precursor: Precursor, window: int, settings: Settings) -> tuple[Hypo
     formulas = formulas_between(*bounds, rare_parts(model.settings["rare_parts"]))
     found = precursor.pair(formulas, np.full(len(formulas), window))
     odds = np.empty((len(found.errors), 2))
-    odds[:, 0] = log_student(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
+    odds[:, 0] = student.log_fit(found.errors / (_SPREAD * max(settings.ppm / 10, 1)))
     odds[:, 0] += log_frequencies([adduct]) * (not feature.adduct)
     if (observed := observed_ratios(feature)).any():
         odds[:, 0] += pattern_fit(observed[None], found.formulas * adduct.multiplier)

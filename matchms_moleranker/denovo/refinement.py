@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy.special import log_expit, log_softmax, logit, logsumexp, softmax
 
 from matchms_moleranker import fusion
@@ -61,9 +60,8 @@ class Proposals(NamedTuple):
         return Proposals(self.molecules.take(rows), *(column[rows] for column in self[1:]))
 
     def joined(self, other: "Proposals") -> "Proposals":
-        return Proposals(
-            _join([self.molecules, other.molecules]), *map(np.concatenate, zip(self[1:], other[1:], strict=True))
-        )
+        columns = map(np.concatenate, zip(self[1:], other[1:], strict=True))
+        return Proposals(Molecules.join([self.molecules, other.molecules]), *columns)
 
     def evidence(self, settings: Settings) -> np.ndarray:
         """One column for each of ``KINDS``: the decoder's log probability, and what ranks a database's candidates."""
@@ -85,10 +83,6 @@ class Proposals(NamedTuple):
 
     def log_probabilities(self, scores: np.ndarray, settings: Settings) -> np.ndarray:
         return log_softmax(scores) + log_expit(self.standing(scores) @ settings.model("decoder").settings["presence"])
-
-
-def _join(parts: Sequence[Molecules]) -> Molecules:
-    return Molecules.from_table(pa.concat_tables(part.to_table() for part in parts))
 
 
 def decode(clues: Clues, beams: int, settings: Settings) -> tuple[Molecules, np.ndarray]:
@@ -147,7 +141,7 @@ class Refinement:
 
     def _add_edits(self, found: Proposals, seeds: Sequence[tuple[Molecules, int]]) -> Proposals:
         graphs = filter(None, (graph_of(*seed) for seed in seeds))
-        molecules = _join([found.molecules, *(edit(graph, _EDITS_PER_SEED).standardise() for graph in graphs)])
+        molecules = Molecules.join([found.molecules, *(edit(graph, _EDITS_PER_SEED).standardise() for graph in graphs)])
         rows = np.unique(molecules.keys, return_index=True)[1]
         rows = rows[(rows >= found.molecules.size) & has_formula(molecules, self.clues.formula)[rows]]
         odds = np.r_[0, logit(self.predicted[0].clip(1e-3, 0.99))[molecules.bits].cumsum(dtype=float)]

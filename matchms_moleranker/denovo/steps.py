@@ -15,15 +15,14 @@ from matchms_moleranker.denovo import drafts as d
 from matchms_moleranker.denovo.clues import Clues, coarse
 from matchms_moleranker.denovo.drafts import Drafts
 from matchms_moleranker.denovo.tokens import CLOSURES, TOKENS, Vocabulary
+from matchms_moleranker.encoding.batch import COUNTED, SCALES
 
-_COUNTED = 11  # elements up to silicon
-_SCALES = np.array([10, 16, 2, 4, 1, 1, 3, 1.5, 1, 1, 1])
 _RANGES = np.array([TOKENS] * 4 + [32, 16, 16, 64, 48, 64, 12, 20, 36, 24, 12, 64, 2048, 2048])
 _STARTS = _RANGES.cumsum() - _RANGES
 CONTEXTS = int(_RANGES.sum())
 _NEAR = 8, 3, 3, 2  # pieces that lack fewer atoms of each coarse element count as near
 _CELLS = int(np.prod(_NEAR))
-_PLAIN = 2 * _COUNTED + 10
+_PLAIN = 2 * COUNTED + 10
 NUMBERS = _PLAIN + 4 * _CELLS
 LOOKAHEAD = 8
 
@@ -75,9 +74,9 @@ def describe(vocabulary: Vocabulary, clues: Clues, drafts: Drafts, row: int, ste
                 left + unexplained[slot],
                 right + settled[item],
             )
-    for element in range(_COUNTED):
-        numbers[element] = min(tally[element] / _SCALES[element], 5.0)
-        numbers[_COUNTED + element] = min(clues.formula[element] / _SCALES[element], 5.0)
+    for element in range(COUNTED):
+        numbers[element] = min(tally[element] / SCALES[element], 5.0)
+        numbers[COUNTED + element] = min(clues.formula[element] / SCALES[element], 5.0)
     wrong = settled.sum() - right
     plain = (
         tally[d.SLACK] / 10, tally[d.STUBS] / 3, 1.0 - tally[d.NEUTRAL], 1.0 * clues.polarity,
@@ -85,7 +84,7 @@ def describe(vocabulary: Vocabulary, clues: Clues, drafts: Drafts, row: int, ste
         2 * wrong / (right + wrong + 1),
     )  # fmt: skip
     for slot, value in enumerate(plain):
-        numbers[2 * _COUNTED + slot] = value
+        numbers[2 * COUNTED + slot] = value
     placed = coarse(clues.formula - tally[: len(ELEMENTS)])
     for peak, height in enumerate(clues.heights):
         for side in range(2):

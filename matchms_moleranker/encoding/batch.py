@@ -11,9 +11,9 @@ from matchms_moleranker.spectra import CONDITIONS, Ions, Spectra, conditions
 
 TOKENS = 12288
 """Formulas are hashed to this many tokens; token 0 is padding."""
-_COUNTED = 11  # elements up to silicon
-_SCALES = np.array([10, 16, 2, 4, 1, 1, 3, 1.5, 1, 1, 1])
-_FORMULA_FEATURES = _COUNTED + 2
+COUNTED = 11  # elements up to silicon
+SCALES = np.array([10, 16, 2, 4, 1, 1, 3, 1.5, 1, 1, 1])
+_FORMULA_FEATURES = COUNTED + 2
 PEAK_FEATURES = 2 * _FORMULA_FEATURES + 4
 ION_FEATURES = CONDITIONS + _FORMULA_FEATURES + 2
 _PAIRED = 7  # the strongest peaks, whose differences become tokens
@@ -45,9 +45,9 @@ def _describe(formula: np.ndarray, out: np.ndarray, at: int) -> tuple[int, int]:
     for element in range(len(formula)):
         key += formula[element] * ELEMENT_KEYS[element]
         unsaturation += formula[element] * UNSATURATION[element]
-    for element in range(_COUNTED):
-        out[at + element] = min(formula[element] / _SCALES[element], 6.0)
-    out[at + _COUNTED], out[at + _COUNTED + 1] = unsaturation / 10, unsaturation % 2
+    for element in range(COUNTED):
+        out[at + element] = min(formula[element] / SCALES[element], 6.0)
+    out[at + COUNTED], out[at + COUNTED + 1] = unsaturation / 10, unsaturation % 2
     return key, key - formula[C] * ELEMENT_KEYS[C] - formula[H] * ELEMENT_KEYS[H] + unsaturation
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 from rdkit import Chem
 
+from matchms_moleranker import student
 from matchms_moleranker.case import Case
 from matchms_moleranker.chemistry.elements import ELEMENTS
-from matchms_moleranker.evidence.mass import log_student
 from matchms_moleranker.study import Feature
 
 _WINDOWS = np.array([[-0.01, 0.01], [0.992, 1.012], [1.988, 2.016]])
@@ -52,5 +52,5 @@ def pattern_fit(observed: np.ndarray, formulas: np.ndarray) -> np.ndarray:
     expected = expected_ratios(formulas)
     # A missing peak was too weak to see: it only counts against ions for which it should top the one that was seen.
     observed = np.where(observed > 0, observed, np.minimum(expected, observed.max(1, keepdims=True)))
-    fit = log_student((observed - expected) / (0.015 + 0.2 * np.maximum(expected, observed) ** 1.2))
+    fit = student.log_fit((observed - expected) / (0.015 + 0.2 * np.maximum(expected, observed) ** 1.2))
     return fit.sum(1) * observed.any(1)

@@ -2,17 +2,13 @@
 
 import numpy as np
 
+from matchms_moleranker import student
 from matchms_moleranker.case import PerIon, Survey
 from matchms_moleranker.segments import ranks
 
 _USUAL_SPREAD = 2.5  # ppm
 _LEAST_SPREAD = 0.8
 _PRIOR_FEATURES = 4  # the usual values count as much as this many features
-
-
-def log_student(deviations: np.ndarray) -> np.ndarray:
-    """The log density of Student's t with 4 degrees of freedom, less that at its centre."""
-    return -2.5 * np.log1p(deviations**2 / 4)
 
 
 @PerIon
@@ -25,7 +21,7 @@ def mass(survey: Survey) -> np.ndarray:
     drift, spread = _fit(basis[best], ions.error[best], widening[best], ions.belief[best], ppm)
     if len(best) >= 20:
         survey.notes.append(f"Precursors are off by {drift[0]:+.1f} ppm at m/z 300, with a spread of {spread:.1f} ppm.")
-    return log_student((ions.error - basis @ drift) / (spread * widening))
+    return student.log_fit((ions.error - basis @ drift) / (spread * widening))
 
 
 def _fit(
@@ -36,9 +32,9 @@ def _fit(
     drift, spread, right = np.zeros(2), usual, 0.7
     for _ in range(40):
         deviations = (errors - basis @ drift) / widening
-        density = right * 0.375 * np.exp(log_student(deviations / spread)) / (spread * widening)
+        density = right * student.density(deviations / spread) / (spread * widening)
         shares = trust * density / (density + (1 - right) / (2 * window))
-        weights = shares * 5 / (4 + (deviations / spread) ** 2)
+        weights = shares * (student.DEGREES + 1) / (student.DEGREES + (deviations / spread) ** 2)
         weighted = basis.T * weights / widening**2
         drift = np.linalg.solve(weighted @ basis + _PRIOR_FEATURES * np.eye(2), weighted @ errors)
         variance = (weights @ deviations**2 + _PRIOR_FEATURES * usual**2) / (shares.sum() + _PRIOR_FEATURES)

@@ -26,7 +26,7 @@ def package_version(name: str) -> str:
         return "unknown"
 
 
-def describe_run(annotation: Annotation) -> dict[str, Any]:
+def run_record(annotation: Annotation) -> dict[str, Any]:
     """The run as strict JSON data: paths become text, and NaN null."""
     installed = {name: package_version(name) for name in _DEPENDENCIES if package_version(name) != "unknown"}
     record = {
@@ -40,7 +40,7 @@ def describe_run(annotation: Annotation) -> dict[str, Any]:
 
 
 def write_run(annotation: Annotation, path: Path, outputs: Mapping[str, Path]) -> None:
-    record = describe_run(annotation) | {"outputs": {name: checksum(file) for name, file in outputs.items()}}
+    record = run_record(annotation) | {"outputs": {name: checksum(file) for name, file in outputs.items()}}
     path.write_bytes(json.dumps(record, indent=2).encode() + b"\n")
 
 

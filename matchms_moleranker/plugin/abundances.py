@@ -10,6 +10,7 @@ import numpy as np
 from matchms import Spectrum
 
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.files import stamp
 from matchms_moleranker.graph.cooccurrence import cooccurrence_edges, profiles
 from matchms_moleranker.reading import features_from_spectra
 from matchms_moleranker.reading.feature_tables import read_feature_table
@@ -55,9 +56,9 @@ def table_graph(quant: PathLike | None, samples: PathLike | None) -> TableGraph:
     if quant is None:
         raise MoleRankerError("Co-occurrence needs the feature table; give it as quant.")
     paths = Path(quant), as_path(samples)
-    return _table_graph(*paths, tuple(path.stat().st_mtime_ns for path in paths if path and path.exists()))
+    return _table_graph(*paths, tuple(map(stamp, paths)))
 
 
 @lru_cache(2)
-def _table_graph(quant: Path, samples: Path | None, modified: tuple[int, ...]) -> TableGraph:
+def _table_graph(quant: Path, samples: Path | None, state: tuple) -> TableGraph:
     return TableGraph(quant, samples)

@@ -17,7 +17,7 @@ from matchms_moleranker.reading.text import MISSING, read_text, squash, suffix
 
 SDF = (".sdf", ".sd", ".mol")
 _PUBCHEM_DUMP = "CID-SMILES"
-_SMILES = ("smiles", "isomericsmiles", "canonicalsmiles", "smilesstring", "smi", "structure")
+SMILES = ("smiles", "isomericsmiles", "canonicalsmiles", "smilesstring", "smi", "structure")
 _INCHIS = ("inchi", "standardinchi", "stdinchi", "inchistring", "inchicode", "iupacinchi", "pubchemiupacinchi")
 _KEYS = ("inchikey", "standardinchikey", "stdinchikey", "pubchemiupacinchikey")
 _NAMES = ("name", "compoundname", "preferredname", "commonname", "genericname", "chemicalname", "moleculename",
@@ -26,7 +26,7 @@ _NAMES = ("name", "compoundname", "preferredname", "commonname", "genericname", 
 _POPULARITY = ("popularity", "references", "referencecount", "numberofreferences", "citations")
 _COUNTS = ("pubmedcount", "patentcount", "literaturecount", "pubmed", "patents", "numberofpubmedarticles",
            "pubchemnumberofpubmedreferences", "pubchemnumberofpatents", "pclidcnt", "gpidcnt")  # fmt: skip
-_KNOWN = frozenset((*_SMILES, *_INCHIS, *_KEYS, *_NAMES, *_POPULARITY, *_COUNTS, *FEATURE_IDS))
+_KNOWN = frozenset((*SMILES, *_INCHIS, *_KEYS, *_NAMES, *_POPULARITY, *_COUNTS, *FEATURE_IDS))
 
 _LOOKS_LIKE_STRUCTURE = re.compile(r"InChI=\S+|(?=.*[A-Zc])(?:Cl|Br|[BCNOPSFIbcnops*]|\[[^\]\s]+\]|[-=#$:/\\().%\d])+")
 _SDF_FIELD = re.compile(r"^>.*?<([^>]+)>.*\n(.*)", re.MULTILINE)
@@ -63,14 +63,14 @@ def is_used(column: str) -> bool:
 
 def _holds_structures(column: str) -> bool:
     name = squash(column)
-    return name in _SMILES or name in _INCHIS or ("smiles" in name and len(column.split()) < 4 and len(name) < 32)
+    return name in SMILES or name in _INCHIS or ("smiles" in name and len(column.split()) < 4 and len(name) < 32)
 
 
 def _is_header(row: Row) -> bool:
     """A lone cell must be exactly a known name, or it would be a title or an unsplit header."""
     cells = list(filter(None, row))
     if len(cells) == 1:
-        return squash(cells[0]) in (*_SMILES, *_INCHIS)
+        return squash(cells[0]) in (*SMILES, *_INCHIS)
     return any(map(_holds_structures, cells))
 
 
@@ -147,8 +147,8 @@ def _first_filled(table: pd.DataFrame, names: tuple[str, ...]) -> pd.Series:
 
 def standard_columns(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """From ``read_cells`` to the columns of ``read_structures``."""
-    others = tuple(column for column in table.columns if "smiles" in squash(column) and squash(column) not in _SMILES)
-    smiles = _first_filled(table, (*_SMILES[:-1], *others, _SMILES[-1]))
+    others = tuple(column for column in table.columns if "smiles" in squash(column) and squash(column) not in SMILES)
+    smiles = _first_filled(table, (*SMILES[:-1], *others, SMILES[-1]))
     inchis = smiles.where(smiles.str.startswith("InChI="), _first_filled(table, _INCHIS).where(smiles == "", ""))
     if (convert := inchis != "").any():
         smiles[convert] = inchis[convert].map(_from_inchi)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
+from typing import IO, cast
 
 from charset_normalizer import from_bytes
 
@@ -38,17 +39,25 @@ def reading(path: Path, *faults: type[Exception]) -> Iterator[None]:
         raise MoleRankerError(f"{path} cannot be read: {cause.rstrip('.')}.") from error
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def unpacked(path: Path) -> Iterator[IO[bytes]]:
+    """The file or, if it is gzipped or a zip archive, its content."""
     with reading(path):
-        if path.suffix.lower() == ".gz":
-            return gzip.decompress(path.read_bytes())
         if path.suffix.lower() != ".zip":
-            return path.read_bytes()
+            with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+                yield cast(IO[bytes], file)
+            return
         with reading(path, RuntimeError), zipfile.ZipFile(path) as archive:  # a password, or Windows's Deflate64
             names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
             if len(names) != 1:
                 raise MoleRankerError(f"{path} holds {len(names)} files; unpack it and name the one to read.")
-            return archive.read(names[0])
+            with archive.open(names[0]) as file:
+                yield file
+
+
+def read_bytes(path: Path) -> bytes:
+    with unpacked(path) as file:
+        return file.read()
 
 
 def read_text(path: Path) -> str:

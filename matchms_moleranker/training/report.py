@@ -1,7 +1,7 @@
 """What a training run tells its user: the new model beside the shipped one, on molecules that it never saw."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +39,10 @@ class Report(NamedTuple):
         for suffix, text in (".txt", str(self)), (".json", json.dumps(state)):
             with atomic_write(stem.with_suffix(suffix)) as scratch:
                 scratch.write_text(text + "\n", "utf-8")
+
+
+def describe_job(job: Mapping[str, object]) -> list[str]:
+    return [f"{key.capitalize()}: {value}" for key, value in job.items()]
 
 
 def trained_on(folder: Path | None, name: str, like: np.ndarray) -> np.ndarray:

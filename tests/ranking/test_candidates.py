@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from matchms_moleranker.candidates.database import open_database, prepare_records
+from matchms_moleranker.candidates.database import open_database
+from matchms_moleranker.candidates.records import prepare_records
+from matchms_moleranker.candidates.sources import Search
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.ranking import find_candidates
 from matchms_moleranker.settings import Settings
-from matchms_moleranker.study import Feature, Study
+from matchms_moleranker.study import Feature
 from matchms_moleranker.tables import describe_structures
 
 STRUCTURES = {
@@ -26,7 +27,7 @@ def db(tmp_path):
 
 
 def found(feature, **options):
-    table = describe_structures(find_candidates(Study([feature]), Settings(**options), []))
+    table = describe_structures(Search([feature], Settings(**options), []).candidates())
     return sorted(zip(table.name, table.adduct, strict=True))
 
 
@@ -83,7 +84,7 @@ def records():
 def test_the_index_agrees_with_a_scan(records, mz, ppm):
     errors = 1e6 * (mz / (records["mass"].to_numpy() + 22.98922070) - 1)
     expected = records["key"].to_numpy()[(abs(errors) <= ppm) & (records["charge"].to_numpy() == 0)]
-    candidates = find_candidates(Study([Feature("1", mz, adduct="[M+Na]+")]), Settings(ppm=ppm), [])
+    candidates = Search([Feature("1", mz, adduct="[M+Na]+")], Settings(ppm=ppm), []).candidates()
     assert sorted(candidates.molecules.keys[candidates.row]) == sorted(expected)
 
 

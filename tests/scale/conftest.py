@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from matchms_moleranker.candidates import pieces, preparation, sources, store
-from matchms_moleranker.candidates.database import EMBEDDED, prepare_records
+from matchms_moleranker.candidates.database import EMBEDDED
+from matchms_moleranker.candidates.records import prepare_records
 from matchms_moleranker.study import Abundances, Feature, Study
 
 

@@ -14,7 +14,8 @@ from rdkit import Chem
 
 from matchms_moleranker import cache as cache_module
 from matchms_moleranker.candidates import pieces, preparation, store
-from matchms_moleranker.candidates.database import distinct, open_database, prepare_records
+from matchms_moleranker.candidates.database import open_database
+from matchms_moleranker.candidates.records import distinct, prepare_records
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading import read_structures
 

@@ -62,7 +62,7 @@ def test_refitting_fusion_on_one_labs_few_molecules_comes_with_a_warning(toy, tm
 
 def test_an_interrupted_run_goes_on_where_it_stopped(toy, tmp_path, monkeypatch):
     def trainer(say, seed=0):
-        return Trainer(toy / "standards.mgf", [toy / "structures.parquet"], [], tmp_path, True, 0.07, seed, 1, say)
+        return Trainer(toy / "standards.mgf", [toy / "structures.parquet"], tmp_path, True, 0.07, seed, 1, say)
 
     def interrupt(line):
         if line.startswith("Epoch 1"):

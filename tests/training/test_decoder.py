@@ -15,7 +15,7 @@ from matchms_moleranker.training.decoder.examples import Teacher, plan_steps, tr
 from matchms_moleranker.training.decoder.network import Decoder
 from matchms_moleranker.training.decoder.weights import fit_choice
 from matchms_moleranker.training.onnx_io import load_weights
-from matchms_moleranker.training.ranker.optimiser import optimise
+from matchms_moleranker.training.optimiser import optimise
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,8 @@ from matchms_moleranker.encoding.towers import bit_vectors, query_vectors, struc
 from matchms_moleranker.models import SHIPPED, load_model
 from matchms_moleranker.training.checkpoint import Checkpoint
 from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.optimiser import optimise, torch_device
+from matchms_moleranker.training.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker.decoys import Decoys
 from matchms_moleranker.training.ranker.encoder_network import Encoder
 from matchms_moleranker.training.ranker.export import example_inputs
@@ -17,8 +19,6 @@ from matchms_moleranker.training.ranker.fusion_network import Calibration, Fusio
 from matchms_moleranker.training.ranker.layers import sum_rows
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker, StructureTower
-from matchms_moleranker.training.ranker.optimiser import optimise, torch_device
-from matchms_moleranker.training.ranker.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker.simulation import draw_structures
 from matchms_moleranker.training.ranker.towers import Batches, Towers
 

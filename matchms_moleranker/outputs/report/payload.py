@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from matchms_moleranker.outputs.cells import as_text, batches, concatenate, joined, one_line
 from matchms_moleranker.outputs.hits import by_feature, evidence_columns, feature_rows, is_generated, marked_names
-from matchms_moleranker.outputs.provenance import describe_run
+from matchms_moleranker.outputs.provenance import run_record
 from matchms_moleranker.results import EXPLAINED_RANKS, Annotation
 from matchms_moleranker.study import Abundances
 
@@ -28,7 +28,7 @@ def pack(annotation: Annotation) -> dict[str, Any]:
     if table is not None:
         parts.append(_abundances(table))
     return {
-        "run": describe_run(annotation),
+        "run": run_record(annotation),
         "notes": list(dict.fromkeys([*annotation.study.notes, *annotation.run.get("notes", ())])),
         "evidenceNames": evidence_columns(annotation),
         "samples": table.samples if table else [],

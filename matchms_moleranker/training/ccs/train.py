@@ -26,8 +26,8 @@ from matchms_moleranker.training.ccs.measurements import Measurements, split_mea
 from matchms_moleranker.training.ccs.network import CcsNetwork, Member
 from matchms_moleranker.training.checkpoint import Checkpoint, describe_file
 from matchms_moleranker.training.onnx_io import export_model, load_weights
-from matchms_moleranker.training.ranker.optimiser import torch_device
-from matchms_moleranker.training.report import Report, trained_on, verdict
+from matchms_moleranker.training.optimiser import torch_device
+from matchms_moleranker.training.report import Report, describe_job, trained_on, verdict
 
 _AXES = {
     "atoms": ("molecules", "size"),
@@ -99,7 +99,7 @@ def train_ccs_model(
     seen = np.r_[training.molecules.keys, trained_on(models, NETWORK, training.molecules.keys)]
     report = _validate(validation, seen, checkpoint.folder)
     facts = [
-        *(f"{key.capitalize()}: {value}" for key, value in (job | {"device": processor.type}).items()),
+        *describe_job(job | {"device": processor.type}),
         f"Trained on {len(training.ions):,} of {len(ions.table):,} rows, with {len(validation.ions):,} held out.",
         f"The new model supports {len(counts)} of the {len(ADDUCTS)} adducts.",
         *["Training began afresh; --resume would fine-tune the shipped model."] * (not resume),

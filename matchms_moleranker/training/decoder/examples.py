@@ -16,8 +16,8 @@ from matchms_moleranker.encoding.subformulas import annotate_peaks
 from matchms_moleranker.models import Model
 from matchms_moleranker.segments import batches_by_size
 from matchms_moleranker.training.decoder.network import Decoder
+from matchms_moleranker.training.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.library import Library
-from matchms_moleranker.training.ranker.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.towers import degrade
 
 LOWEST_THRESHOLD = 0.12

@@ -1,9 +1,8 @@
 """Train the decoder and the formula prior, write them as ONNX, and compare the result with the shipped ones."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,22 +12,21 @@ from matchms_moleranker.denovo.generation import MODELS
 from matchms_moleranker.denovo.refinement import Budget, Proposals
 from matchms_moleranker.denovo.tokens import Vocabulary
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.models import Device, model_path
+from matchms_moleranker.models import model_path
 from matchms_moleranker.settings import Settings
-from matchms_moleranker.training.checkpoint import Checkpoint, copy_model, describe_file
+from matchms_moleranker.training.checkpoint import Checkpoint, copy_model
 from matchms_moleranker.training.decoder import formula_prior, weights
 from matchms_moleranker.training.decoder.corpus import Corpus
 from matchms_moleranker.training.decoder.examples import Example, Teacher, measured_examples, plan_steps, true_example
 from matchms_moleranker.training.decoder.export import export_decoder
 from matchms_moleranker.training.decoder.network import Decoder
 from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
-from matchms_moleranker.training.ranker.labelled import read_labelled
 from matchms_moleranker.training.ranker.library import Library
-from matchms_moleranker.training.ranker.optimiser import torch_device
-from matchms_moleranker.training.ranker.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker.simulation import simulate
-from matchms_moleranker.training.report import Report, trained_on, verdict
+from matchms_moleranker.training.report import Report, describe_job, trained_on, verdict
+from matchms_moleranker.training.run import NO_TEST_SPLIT, TrainingRun
 
 _NAME = "decoder"
 _EPOCH = 20_000  # examples
@@ -38,48 +36,18 @@ _AFRESH, _FINE_TUNING = (64, 2.5e-3, 0.04), (8, 5e-4, 0.0)  # epochs, rate and d
 _CHECKED, _FITTED, _COMPARED = 350, 1500, 200  # held-out ions
 
 
-@dataclass
-class DecoderTrainer:
-    """Starts from the weights in ``out`` or the shipped ones. Only ``from_scratch`` trains the formula prior too."""
-
-    structures: Sequence[Path]
-    spectra: Path
-    out: Path
-    from_scratch: bool = False
-    effort: float = 1.0
-    seed: int = 0
-    workers: int | None = None
-    say: Callable[[str], None] = print
-    device: Device = "auto"
+class DecoderTrainer(TrainingRun):
+    """Only ``from_scratch`` trains the formula prior too."""
 
     def train(self) -> Report:
-        self.processor, self.rng = torch_device(self.device), np.random.default_rng(self.seed)
-        for path in self.structures:
-            if not path.exists():
-                raise MoleRankerError(f"{path} does not exist.")
-        labelled = read_labelled(self.spectra, self.seed)
-        if not all(len(labelled.keys(split)) for split in ("train", "val")):
-            raise MoleRankerError(f"{self.spectra} has too few molecules to hold some out: {labelled.summary}")
-        self.library, self.held_out = (Library.of(labelled, split) for split in ("train", "val"))
-        resumed = (self.out / "decoder.onnx").exists() and not self.from_scratch
-        job = {
-            "structures": ", ".join(map(describe_file, self.structures)),
-            "spectra": describe_file(self.spectra),
-            "start": "random weights" if self.from_scratch else "this folder's" if resumed else "shipped weights",
-            "effort": self.effort,
-            "seed": self.seed,
-        }
-        torch.manual_seed(self.seed)
-        torch.set_num_threads(threads := Settings(workers=self.workers).threads)
-        torch.set_flush_denormal(True)
-        barred = np.r_[labelled.keys("val"), labelled.keys("test")]
-        self.corpus = Corpus.read(self.structures, labelled.keys("train"), barred, self.rng, threads)
+        labelled, resumed = self.labelled, (self.out / "decoder.onnx").exists() and not self.from_scratch
+        job = self._job(resumed)
+        self.corpus = Corpus.read(self.structures, labelled.keys("train"), self.barred, self.rng, self.settings.threads)
         self.checkpoint = Checkpoint(self.out, _NAME, job)
+        self.folder = self.checkpoint.folder
         if not self.checkpoint.done:
             for path in *(model_path(name) for name in MODELS), *self.out.glob("*.onnx"):
-                copy_model(path, self.checkpoint.folder)
-        device: Device = "cpu" if self.device == "cpu" else "auto"  # torch may have CUDA where ONNX Runtime has none
-        self.settings = Settings(models=self.checkpoint.folder, workers=self.workers, device=device)
+                copy_model(path, self.folder)
         self.say(f"{self.corpus.molecules.size:,} structures; {labelled.summary}\nTraining on: {self.processor.type}")
 
         if self.from_scratch and "formula" not in self.checkpoint.done:
@@ -89,8 +57,7 @@ class DecoderTrainer:
         seen = np.r_[seen, trained_on(self.out, _NAME, seen)] if resumed else seen
         tested = Library.of(labelled, "test") if len(labelled.keys("test")) else None
         report = self._compare(tested, seen)
-        facts = [f"{key.capitalize()}: {value}" for key, value in job.items()]
-        report = report._replace(facts=[*facts, f"Device: {self.processor.type}", *report.facts])
+        report = report._replace(facts=[*describe_job(job | {"device": self.processor.type}), *report.facts])
         report.write(self.out, _NAME, seen)
         self.checkpoint.finish(MODELS if self.from_scratch else [_NAME])
         return report
@@ -100,19 +67,15 @@ class DecoderTrainer:
         formulas = self.corpus.molecules.formulas[self.corpus.draw(self._scaled(100_000), _AS_SPECTRA, self.rng)]
         network, parts = formula_prior.FormulaPrior(), formula_prior.common_rare_parts(formulas)
         formula_prior.fit_prior(network, formulas, parts, self._scaled(2500), self.rng)
-        save = partial(formula_prior.export_prior, network, parts, folder=self.checkpoint.folder)
+        save = partial(formula_prior.export_prior, network, parts, folder=self.folder)
         save(self.settings.model("formula").settings["weights"])
         asked = weights.questions(self.held_out, self._scaled(_FITTED), self.rng, stand_in=0.1)
         save(weights.fit_formula_weights(asked, self.settings))
         self.checkpoint.record("formula", 1)
 
     def _decoder(self) -> None:
-        folder, rng, corpus = self.checkpoint.folder, self.rng, self.corpus
-        network, manifest, encoder = (
-            Decoder(),
-            dict(self.settings.model(_NAME).settings),
-            self.settings.model("encoder"),
-        )
+        folder, rng, corpus = self.folder, self.rng, self.corpus
+        network, manifest = Decoder(), dict(self.settings.model(_NAME).settings)
         if self.from_scratch and _NAME not in self.checkpoint.done:
             rows = corpus.draw(self._scaled(100_000), _AS_SPECTRA, rng)
             manifest["vocabulary"] = corpus.vocabulary(rows, manifest["vocabulary"])
@@ -120,7 +83,7 @@ class DecoderTrainer:
             load_weights(network, folder / "decoder.onnx")
         vocabulary, fragmenter = Vocabulary.of(manifest["vocabulary"]), Fragmenter().to(self.processor)
         load_weights(fragmenter, model_path("fragmenter", folder))
-        measure = partial(measured_examples, vocabulary, encoder)
+        measure = partial(measured_examples, vocabulary, self.settings.model("encoder"))
         groups = np.random.default_rng(self.seed).permutation(len(self.held_out.rows))[:_FITTED]
         checked, on_bits = measure(self.held_out, groups, np.random.default_rng(self.seed), degraded=0)
         if not checked:
@@ -181,11 +144,7 @@ class DecoderTrainer:
         ranked = molecules[["shipped_rank", "new_rank"]].set_axis(["shipped", "new"], axis=1)
         figures = 100 * pd.DataFrame({f"top-{k}, %": (ranked <= k).mean() for k in (1, 10)}).T
         facts = [f"Checked on one spectrum each of {len(asked):,} molecules, with the formula given."]
-        facts += ["The file has no test split. Its val molecules steered training, which flatters the new model."] * (
-            not tested
-        )
+        if not tested:
+            facts.append(NO_TEST_SPLIT)
         gains = 100 * (1 / ranked.new - 1 / ranked.shipped).to_numpy()
         return Report(facts, figures, molecules, verdict(gains, "mean reciprocal rank"))
-
-    def _scaled(self, amount: int) -> int:
-        return max(round(amount * self.effort), 1)

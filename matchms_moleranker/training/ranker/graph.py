@@ -11,8 +11,8 @@ from matchms_moleranker.encoding.towers import bit_vectors, structure_vectors
 from matchms_moleranker.evidence.neighbours import ranker_inputs
 from matchms_moleranker.progress import progress_bar
 from matchms_moleranker.segments import spread
+from matchms_moleranker.training.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker
-from matchms_moleranker.training.ranker.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.scenes import Scene
 from matchms_moleranker.training.ranker.towers import bpr_loss
 

@@ -15,6 +15,7 @@ from matchms_moleranker.chemistry.adducts import DEFAULT_ADDUCTS, parse_adduct
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.errors import MoleRankerError
+from matchms_moleranker.files import stamp
 from matchms_moleranker.reading import read_spectra
 from matchms_moleranker.reading.headers import Header
 from matchms_moleranker.reading.peaks import NO_PEAKS, clean_peaks
@@ -39,12 +40,11 @@ class Labelled(NamedTuple):
 
 def read_labelled(path: Path, seed: int = 0) -> Labelled:
     """Any spectra file whose entries have a SMILES or InChI. Without stated splits, ``seed`` draws them 7:1:2."""
-    with reading(path):
-        return _read(path.resolve(), path.stat().st_mtime_ns, seed)
+    return _read(path.resolve(), stamp(path), seed)
 
 
 @lru_cache(1)
-def _read(path: Path, modified: int, seed: int) -> Labelled:
+def _read(path: Path, state: tuple, seed: int) -> Labelled:
     with reading(path, pa.ArrowException):
         is_table = path.suffix == ".parquet" and set(pq.read_schema(path).names) >= _TABLE_COLUMNS
         table, left_out = (_from_table(path), Counter[str]()) if is_table else _from_spectra(path)

@@ -20,9 +20,9 @@ from matchms_moleranker.reading.tables import find_table
 from matchms_moleranker.reading.text import squash
 from matchms_moleranker.segments import batches_by_size
 from matchms_moleranker.spectra import Ions
+from matchms_moleranker.training.optimiser import device_of, mixed_precision, tensors
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
 from matchms_moleranker.training.ranker.library import Library, merge_peaks
-from matchms_moleranker.training.ranker.optimiser import device_of, mixed_precision, tensors
 
 _SHIFT_MASSES = SHIFT_FORMULAS @ MASSES
 _DRAWS_PER_PEAK = 6

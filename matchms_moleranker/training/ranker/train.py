@@ -1,6 +1,6 @@
 """Train the ranking models part by part, write each as ONNX, and compare the result with the shipped models."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -8,29 +8,29 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-import torch
 
 from matchms_moleranker.candidates.database import EMBEDDED, open_database
 from matchms_moleranker.errors import MoleRankerError
-from matchms_moleranker.models import Device, load_model, model_path
+from matchms_moleranker.files import require_existing
+from matchms_moleranker.models import load_model, model_path
 from matchms_moleranker.progress import progress_bar
-from matchms_moleranker.settings import Settings, as_names
-from matchms_moleranker.training.checkpoint import Checkpoint, copy_model, describe_file
+from matchms_moleranker.settings import as_names
+from matchms_moleranker.training.checkpoint import Checkpoint, copy_model
 from matchms_moleranker.training.onnx_io import load_weights
+from matchms_moleranker.training.optimiser import Network
+from matchms_moleranker.training.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker import fragmenter, fusion, scenes, towers
 from matchms_moleranker.training.ranker.decoys import Decoys
 from matchms_moleranker.training.ranker.export import MODELS, export
 from matchms_moleranker.training.ranker.fragmenter_network import Fragmenter
 from matchms_moleranker.training.ranker.fusion_network import Calibration, Fusion
 from matchms_moleranker.training.ranker.graph import train_graph
-from matchms_moleranker.training.ranker.labelled import read_labelled
 from matchms_moleranker.training.ranker.library import Library
 from matchms_moleranker.training.ranker.moleranker_network import MoleRanker
-from matchms_moleranker.training.ranker.optimiser import Network, torch_device
-from matchms_moleranker.training.ranker.phases import Phase, Supervisor
 from matchms_moleranker.training.ranker.simulation import draw_structures, simulate
 from matchms_moleranker.training.ranker.validation import validate
-from matchms_moleranker.training.report import Report, trained_on
+from matchms_moleranker.training.report import Report, describe_job, trained_on
+from matchms_moleranker.training.run import NO_TEST_SPLIT, TrainingRun
 
 PARTS = ("fragmenter", "encoder", "graph", "fusion")
 FINE_TUNED_PARTS = PARTS[:2]
@@ -43,45 +43,15 @@ _CHECKED = 96  # spectra; few val molecules are drawn repeatedly, to steady thei
 
 
 @dataclass
-class Trainer:
-    """One method per part. Each starts from the weights in ``out`` or the shipped ones, unless ``from_scratch``."""
+class Trainer(TrainingRun):
+    """One method per part."""
 
-    spectra: Path
-    structures: Sequence[Path]
-    studies: Sequence[Path]
-    out: Path
-    from_scratch: bool = False
-    effort: float = 1.0
-    """Scales every part's number of epochs, steps and simulated spectra."""
-    seed: int = 0
-    workers: int | None = None
-    say: Callable[[str], None] = print
-    device: Device = "auto"
+    studies: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
-        self.processor, self.rng = torch_device(self.device), np.random.default_rng(self.seed)
-        for path in *self.structures, *self.studies:
-            if not path.exists():
-                raise MoleRankerError(f"{path} does not exist.")
-        self.labelled = read_labelled(self.spectra, self.seed)
-        if not all(len(self.labelled.keys(split)) for split in ("train", "val")):
-            raise MoleRankerError(
-                f"{self.spectra} has too few molecules to train on some and hold out others; use it with "
-                f"`annotate --library`. It has {self.labelled.summary}"
-            )
-        self.library, self.held_out = (Library.of(self.labelled, split) for split in ("train", "val"))
+        require_existing(self.studies)
+        super().__post_init__()
         self.databases = list(self.structures) or [EMBEDDED]
-        self.folder = self.out
-        """Where the newest weights are."""
-        torch.manual_seed(self.seed)
-        torch.set_num_threads(self.settings.threads)
-        torch.set_flush_denormal(True)
-
-    @property
-    def settings(self) -> Settings:
-        models = self.folder if any(self.folder.glob("*.onnx")) else None
-        device: Device = "cpu" if self.device == "cpu" else "auto"  # torch may have CUDA where ONNX Runtime has none
-        return Settings(db=self.databases[:1], models=models, workers=self.workers, device=device)
 
     def train(self, parts: str | Sequence[str] = ()) -> Report:
         """Train these parts, or the usual ones, and write the models and their report to ``out``."""
@@ -89,15 +59,8 @@ class Trainer:
         if unknown := set(parts) - set(PARTS):
             raise MoleRankerError(f"{min(unknown)!r} is no part; choose from {', '.join(PARTS)}.")
         own = [name for name in MODELS if (self.out / f"{name}.onnx").exists()]
-        job = {
-            "spectra": describe_file(self.spectra),
-            "structures": ", ".join(map(describe_file, self.structures)) or "the embedded database",
-            "studies": ", ".join(path.name for path in self.studies) or "none",
-            "parts": ", ".join(parts),
-            "start": "random weights" if self.from_scratch else "this folder's weights" if own else "shipped weights",
-            "effort": self.effort,
-            "seed": self.seed,
-        }
+        studies = ", ".join(path.name for path in self.studies) or "none"
+        job = self._job(bool(own)) | {"studies": studies, "parts": ", ".join(parts)}
         checkpoint = Checkpoint(self.out, _NAME, job)
         self.folder, self._supervisor = checkpoint.folder, Supervisor(checkpoint, not self.from_scratch, self.say)
         self.say(f"{self.spectra.name}: {self.labelled.summary}\nTraining on: {self.processor.type}")
@@ -115,7 +78,7 @@ class Trainer:
         seen = self.labelled.keys("train")
         if own and not (self.from_scratch and set(parts) == set(PARTS)):
             seen = np.r_[seen, trained_on(self.out, _NAME, seen)]
-        report = self._validate(parts, seen, [f"{key.capitalize()}: {value}" for key, value in job.items()])
+        report = self._validate(parts, seen, describe_job(job))
         report.write(self.out, _NAME, np.r_[seen, self.labelled.keys("val")] if "fusion" in parts else seen)
         checkpoint.finish(MODELS)
         self.folder = self.out
@@ -212,9 +175,7 @@ class Trainer:
         report = validate(library, seen, replace(self.settings, db=self._databases_with(library)), self.seed)
         facts = [*facts, f"Device: {self.processor.type}", f"Data: {self.labelled.summary}", *report.facts]
         if not tested:
-            facts.append(
-                "The file has no test split. Its val molecules steered training, which flatters the new model."
-            )
+            facts.append(NO_TEST_SPLIT)
         if {"graph", "fusion"} & set(parts):
             facts.append(
                 "Warning: this check leaves out unknown adducts, popularity, libraries and the graph. Their weights "
@@ -231,8 +192,8 @@ class Trainer:
 
     def _simulate(self) -> list[Library]:
         """The simulated spectra, if the structure lists give any."""
-        barred = np.r_[self.labelled.keys("val"), self.labelled.keys("test")]
-        molecules = draw_structures(self.structures, self._scaled(_SIMULATED), barred, self.rng, self.settings.threads)
+        count, threads = self._scaled(_SIMULATED), self.settings.threads
+        molecules = draw_structures(self.structures, count, self.barred, self.rng, threads)
         if not molecules.size:
             return []
         return [simulate(self._start("fragmenter", Fragmenter()), molecules, self.library, self.rng)]
@@ -252,6 +213,3 @@ class Trainer:
             load_model(name, self.settings.model_folder, "cpu")  # refuses a damaged or outdated file
             load_weights(network, model_path(name, self.settings.model_folder))
         return network.to(self.processor)
-
-    def _scaled(self, amount: int) -> int:
-        return max(round(amount * self.effort), 1)

@@ -1,4 +1,4 @@
-"""The training loop that the ranking networks share."""
+"""The training loop that the ranking networks and the decoder share, and where it runs."""
 
 import copy
 from collections.abc import Callable, Iterable, Sequence

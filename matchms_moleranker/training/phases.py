@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from matchms_moleranker.training.checkpoint import Checkpoint
-from matchms_moleranker.training.ranker.optimiser import Network, optimise
+from matchms_moleranker.training.optimiser import Network, optimise
 
 
 class Phase(NamedTuple):
