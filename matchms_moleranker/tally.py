@@ -13,6 +13,8 @@ from matchms_moleranker.settings import Settings, as_names
 
 CONTENDER_PROBABILITY = 3e-3
 """For lists of up to 100 candidates; in longer ones the bar falls in proportion."""
+MIN_PRESENCE = 0.1
+"""Before fragmentation, "none of these" is too unsure a verdict to shorten a list any further."""
 MIN_CONTENDERS, MAX_CONTENDERS = 2, 400
 MIN_KEPT = 20
 
@@ -117,7 +119,8 @@ def _measure(measures: Mapping[str, Callable], seen: Case | Survey, features: np
 def cut_to_shortlist(case: Case, counts: np.ndarray) -> np.ndarray:
     """Drop the hopeless candidates of a case, and mark the contenders among the rest. Return the rows that stay."""
     places = case.places
-    likely = case.probabilities * np.maximum(counts / 100, 1)[case.candidates.feature] >= CONTENDER_PROBABILITY
+    scale = np.maximum(case.presence, MIN_PRESENCE) * np.maximum(counts / 100, 1)
+    likely = case.beliefs * scale[case.candidates.feature] >= CONTENDER_PROBABILITY
     contenders = places < np.where(likely, MAX_CONTENDERS, MIN_CONTENDERS)
     kept = np.flatnonzero(contenders | (places < max(case.settings.top, MIN_KEPT)))
     case.candidates, case.scores, case.contenders = case.candidates.take(kept), case.scores[kept], contenders[kept]
