@@ -80,5 +80,7 @@ def presence(log_likelihoods: np.ndarray) -> np.ndarray:
         posterior = likelihoods * shares / (likelihoods @ shares)[:, None]
         structure, formula, neither = posterior.sum(0) + _PRIOR_FEATURES * _USUAL_SHARES
         part = np.clip(structure / (structure + formula), *_STRUCTURE_RANGE)
-        shares = np.array([part, 1 - part, neither / (structure + formula)])
+        before, shares = shares, np.array([part, 1 - part, neither / (structure + formula)])
+        if abs(shares - before).max() < 1e-7:
+            break
     return posterior[:, 0]

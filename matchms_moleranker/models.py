@@ -69,12 +69,12 @@ def model_path(name: str, folder: Path | None = None) -> Path:
 
 
 def load_model(name: str, folder: Path | None = None, device: Device = "auto") -> Model:
-    path = model_path(name, folder)
-    return _load(path.resolve(), path.stat().st_mtime_ns, device)
+    state = (path := model_path(name, folder)).stat()
+    return _load(path.absolute(), (state.st_ino, state.st_mtime_ns), device)
 
 
 @lru_cache(16)
-def _load(path: Path, modified: int, device: Device) -> Model:
+def _load(path: Path, state: tuple[int, int], device: Device) -> Model:
     return Model(path, device)
 
 

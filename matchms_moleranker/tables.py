@@ -1,6 +1,7 @@
 """The tables of an ``Annotation``, from a finished ranking."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,38 +22,46 @@ from matchms_moleranker.study import Study
 
 
 def feature_ids(study: Study, features: np.ndarray) -> pd.Series:
-    return pd.Series([feature.id for feature in study.features], dtype=str).take(features).reset_index(drop=True)
+    return pa.array([feature.id for feature in study.features], pa.large_string()).take(features).to_pandas()
 
 
-def describe_structures(candidates: Candidates) -> pd.DataFrame:
-    """``smiles``, ``inchikey`` (where the record has one), ``name``, ``formula``, ``adduct`` and ``mass_error_ppm``."""
-    table = candidates.records.select(["smiles", "inchikey", "name"]).take(candidates.row).to_pandas()
-    table["formula"] = pd.Series(format_formulas(candidates.molecules.formulas[candidates.row]), dtype=str)
-    table["adduct"] = np.array([adduct.name for adduct in candidates.adducts], str)[
-        candidates.ion_adducts[candidates.ion]
-    ]
-    table["mass_error_ppm"] = candidates.ion_errors[candidates.ion].round(2)
-    return table
+def structure_columns(candidates: Candidates) -> dict[str, Any]:
+    """``smiles``, ``inchikey`` (where the record has one), ``name``, ``formula``, ``adduct`` and ``mass_error_ppm``.
+
+    They are not a frame yet, since adding columns to one takes longer than ranking a single spectrum's candidates.
+    """
+    texts = {name: candidates.records[name].take(candidates.row) for name in ("smiles", "inchikey", "name")}
+    adducts = pa.array([adduct.name for adduct in candidates.adducts], pa.large_string())
+    return texts | {
+        "formula": pa.array(format_formulas(candidates.molecules.formulas[candidates.row]), pa.large_string()),
+        "adduct": adducts.take(candidates.ion_adducts[candidates.ion]),
+        "mass_error_ppm": candidates.ion_errors[candidates.ion].round(2),
+    }
 
 
 def candidate_table(ranking: Ranking) -> pd.DataFrame:
-    case = ranking.case
+    return pa.table(hit_columns(ranking)[0]).to_pandas()
+
+
+def hit_columns(ranking: Ranking) -> tuple[dict[str, Any], np.ndarray]:
+    """Those of ``Annotation.candidates``, and each hit's feature."""
+    case, settings = ranking.case, ranking.settings
     features, places = case.candidates.feature, case.places
     hits = np.lexsort((places, features))
-    hits = hits[places[hits] < case.settings.top]
-    table = describe_structures(case.candidates.take(hits))
-    table["feature_id"], table["rank"], table["score"] = (
-        feature_ids(case.study, features[hits]),
-        places[hits] + 1,
-        case.scores[hits].round(4),
-    )
-    table["probability"] = np.floor(1e4 * case.probabilities[hits]) / 1e4
-    unknown = table.inchikey == ""
-    keys = inchikeys(table.smiles[unknown].tolist(), case.settings.threads, case.settings.progress)
-    table.loc[unknown, "inchikey"] = table.smiles[unknown].map(keys).astype(str)
+    hits = hits[places[hits] < settings.top]
+    columns = {
+        "feature_id": feature_ids(case.study, features[hits]),
+        "rank": places[hits] + 1,
+        "score": case.scores[hits].round(4),
+        "probability": np.floor(1e4 * case.probabilities[hits]) / 1e4,
+        **structure_columns(case.candidates.take(hits)),
+    }
+    records = list(zip(columns["smiles"].to_numpy(), columns["inchikey"].to_numpy(), strict=True))
+    computed = inchikeys([smiles for smiles, key in records if not key], settings.threads, settings.progress)
+    columns["inchikey"] = pa.array([key or computed[smiles] for smiles, key in records], pa.large_string())
     evidence = [name for name in registered("evidence") if name in ranking.shares]
     shares = {name: ranking.shares[name][hits, ranking.column].astype(float).round(3) + 0.0 for name in evidence}
-    return table[[*CANDIDATE_COLUMNS, "mass_error_ppm"]].assign(**shares)
+    return columns | shares, features[hits]
 
 
 def statuses(ranking: Ranking) -> list[tuple[str, str]]:
@@ -73,11 +82,17 @@ def statuses(ranking: Ranking) -> list[tuple[str, str]]:
 def describe_features(
     study: Study, statuses: Sequence[tuple[str, str]], counts: Sequence[int] | np.ndarray
 ) -> pd.DataFrame:
-    table = pd.DataFrame(statuses, columns=["status", "detail"], dtype=str)
-    table.insert(0, "feature_id", [feature.id for feature in study.features])
-    table["precursor_mz"] = [feature.precursor_mz for feature in study.features]
-    table["retention_time"] = [feature.retention_time for feature in study.features]
-    return table.assign(candidates=counts)
+    texts = {
+        "feature_id": [feature.id for feature in study.features],
+        "status": [status for status, _ in statuses],
+        "detail": [detail for _, detail in statuses],
+    }
+    numbers = {
+        "precursor_mz": [feature.precursor_mz for feature in study.features],
+        "retention_time": [feature.retention_time for feature in study.features],
+        "candidates": counts,
+    }
+    return pd.DataFrame(texts | numbers)
 
 
 def feature_table(ranking: Ranking, candidates: pd.DataFrame) -> pd.DataFrame:

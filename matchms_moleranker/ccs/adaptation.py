@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from matchms_moleranker.ccs.ions import ADDUCTS
 from matchms_moleranker.ccs.spread import QUANTILE, density
@@ -51,5 +50,6 @@ def fit_adaptation(log_ccs: np.ndarray, margins: np.ndarray, adducts: np.ndarray
     left_out = residuals / (1 - np.einsum("ij,ji->i", design, solver))
     grid = np.linspace(-1.5, 2.0, 141)
     evidence = np.log(density(left_out, margins * np.exp(grid)[:, None])).sum(axis=1)
-    posterior = softmax(evidence - (grid / _WIDENING_PRIOR) ** 2 / 2)
-    return Adaptation(solver @ errors, centre, float(posterior @ np.exp(grid)))
+    posterior = evidence - (grid / _WIDENING_PRIOR) ** 2 / 2
+    widening = np.average(np.exp(grid), weights=np.exp(posterior - posterior.max()))
+    return Adaptation(solver @ errors, centre, float(widening))

@@ -15,7 +15,7 @@ from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.models import Device
 from matchms_moleranker.reading.layouts import CCSS
 from matchms_moleranker.reading.tables import find_column, read_table
-from matchms_moleranker.reading.text import MISSING
+from matchms_moleranker.reading.text import MISSING, as_text
 
 Table: TypeAlias = pd.DataFrame | Path | str
 PREDICTED = "predicted"
@@ -88,7 +88,7 @@ def read_ions(source: Table, method: str = "") -> Ions:
         if find_column(table, name) is None:
             raise MoleRankerError(f"The table has no {name!r} column.")
     smiles, adduct_names, methods = (texts(table, name) for name in (*_REQUIRED, "ccs_method"))
-    methods = methods.where(methods != "", method)
+    methods[methods == ""] = method
     structure_of, distinct = pd.factorize(smiles)
     structures = prepare_structures(distinct.tolist(), progress=not isinstance(source, pd.DataFrame))
     adduct_of, distinct = pd.factorize(adduct_names)
@@ -96,20 +96,19 @@ def read_ions(source: Table, method: str = "") -> Ions:
 
     status = np.array([PREDICTED, *REFUSALS[1:]], object)[structures["refusal"].to_numpy()[structure_of]]
     status[(status == PREDICTED) & pd.isna(adducts)] = "unreadable adduct"
-    status[(status == PREDICTED) & (method_codes(methods) < 0)] = "ccs_method is not DT, TW or TIMS"
+    status[(status == PREDICTED) & (method_codes(methods.tolist()) < 0)] = "ccs_method is not DT, TW or TIMS"
     status[adduct_names == ""] = "no adduct"
     status[smiles == ""] = "no structure"
     rows = np.flatnonzero(status == PREDICTED)
     molecules = Molecules.from_table(structures.take(structure_of[rows]))
-    return Ions(table, status, rows, molecules, adducts[rows].tolist(), methods.iloc[rows].tolist())
+    return Ions(table, status, rows, molecules, adducts[rows].tolist(), methods[rows].tolist())
 
 
-def texts(table: pd.DataFrame, *names: str) -> pd.Series:
+def texts(table: pd.DataFrame, *names: str) -> np.ndarray:
     """The first of these columns that exists, as text. Cells that stand for "nothing" are empty."""
     name = find_column(table, *names)
-    column = pd.Series("", table.index) if name is None else table[name]
-    cells = column.astype("string").fillna("").str.strip()
-    return cells.where(~cells.str.lower().isin(MISSING), "")
+    cells = [""] * len(table) if name is None else map(as_text, table[name].tolist())
+    return np.array(["" if cell.lower() in MISSING else cell for cell in cells], object)
 
 
 def positive_numbers(column: pd.Series) -> np.ndarray:

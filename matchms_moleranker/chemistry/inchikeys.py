@@ -20,6 +20,8 @@ def inchikeys(smiles: Sequence[str], workers: int = 1, progress: bool = False) -
     """The key of each SMILES as it is written, or an empty text. The cache is skipped if it cannot be used."""
     keys: dict[str, str] = {}
     wanted = list(dict.fromkeys(smiles))
+    if not wanted:
+        return keys
     path = cache_folder() / f"inchikeys.v1.rdkit-{rdBase.rdkitVersion}.sqlite"
     with _forgiving(path), closing(_connect(path)) as cache:
         for chunk in _chunks(wanted):

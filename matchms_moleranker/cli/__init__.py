@@ -1,5 +1,7 @@
 """The ``moleranker`` command. Each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -30,6 +32,8 @@ app.add_typer(train.app, name="train")
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine's own threads use all cores
+    gc.set_threshold(50_000)  # importing and compiling make millions of objects, but little garbage
+    atexit.register(gc.freeze)  # nor need they be searched for it when the process ends
     try:
         app()
     except MoleRankerError as error:

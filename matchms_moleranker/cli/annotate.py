@@ -51,7 +51,7 @@ def demo(out: Annotated[Path, Option(help="The folder for the results.")] = Path
     annotation = api.annotate(spectra, out=out, progress=True)
     shown = annotation.features[["feature_id", "status", "name", "formula", "adduct", "probability"]]
     typer.echo(shown.to_string(index=False, na_rep="", max_colwidth=40, float_format="{:.2f}".format))
-    typer.echo("Aspirin, cocaine and salicin have high-resolution fragments, which the models need; the others do not.")
+    typer.echo("Each feature_id is the true compound. Only aspirin and cocaine have clean high-resolution spectra.")
     summarise(annotation, out)
 
 

@@ -31,7 +31,7 @@ def _fit(
     usual = _USUAL_SPREAD * max(window / 10, 1)
     drift, spread, right = np.zeros(2), usual, 0.7
     for _ in range(40):
-        deviations = (errors - basis @ drift) / widening
+        before, deviations = [*drift, spread], (errors - basis @ drift) / widening
         density = right * student.density(deviations / spread) / (spread * widening)
         shares = trust * density / (density + (1 - right) / (2 * window))
         weights = shares * (student.DEGREES + 1) / (student.DEGREES + (deviations / spread) ** 2)
@@ -40,4 +40,6 @@ def _fit(
         variance = (weights @ deviations**2 + _PRIOR_FEATURES * usual**2) / (shares.sum() + _PRIOR_FEATURES)
         spread = max(np.sqrt(variance), _LEAST_SPREAD)
         right = (shares.sum() + 0.7 * _PRIOR_FEATURES) / (trust.sum() + _PRIOR_FEATURES)
+        if abs(np.subtract([*drift, spread], before)).max() < 1e-6:
+            break
     return drift, spread

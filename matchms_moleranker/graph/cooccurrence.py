@@ -1,7 +1,6 @@
 """Edges between features whose abundances rise and fall together."""
 
 import numpy as np
-from scipy.special import gammaln, stdtr
 
 from matchms_moleranker.chemistry.topology import kernel
 from matchms_moleranker.graph.edges import MAX_NEIGHBOURS, Edges, Strongest, mutual_best, offer, precedence
@@ -96,6 +95,7 @@ def _p_values(first: np.ndarray, second: np.ndarray, first_seen: np.ndarray, sec
 
     A t-test over all samples would take the ties of two rare features for agreement.
     """
+    from scipy.special import gammaln, stdtr  # slow to import, and a run without a table never needs it
 
     def log_choose(total: np.ndarray | int, chosen: np.ndarray) -> np.ndarray:
         return gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)

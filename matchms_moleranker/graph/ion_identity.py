@@ -60,14 +60,13 @@ class _Coelution:
         return Edges(source, target, weight).take(kept), first[kept], second[kept]
 
     def adduct_pairs(self, adducts: list[Adduct]) -> AdductPairs:
-        fits = [
-            self.timed & (self.polarity != -a.polarity) & np.isin(self.charge, (0, abs(a.charge))) & any(a.change)
-            for a in adducts
-        ]
-        chosen, owners = np.nonzero(np.reshape(fits, (len(adducts), len(self.mz))))
+        charges = np.array([adduct.charge for adduct in adducts], int)[:, None]
+        changed = np.array([any(adduct.change) for adduct in adducts], bool)[:, None]
+        charged_alike = (self.polarity != -np.sign(charges)) & ((self.charge == 0) | (self.charge == abs(charges)))
+        chosen, owners = np.nonzero(self.timed & charged_alike & changed)
         masses = np.reshape([adduct.mass(self.mz) for adduct in adducts], (len(adducts), len(self.mz)))[chosen, owners]
         edges, first, second = self.matches(owners, masses, owners, masses)
-        signs = np.array([adduct.polarity for adduct in adducts])[chosen]
+        signs = np.sign(charges[chosen, 0])
         kept = (chosen[first] != chosen[second]) & (signs[first] == signs[second])
         return AdductPairs(edges.take(kept), chosen[first[kept]], chosen[second[kept]])
 

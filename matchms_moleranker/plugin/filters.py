@@ -6,11 +6,12 @@ Each writes one JSON text, since lists and dictionaries do not survive MGF and M
 import json
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from matchms import SpectraCollection, Spectrum
 
 from matchms_moleranker import tables
@@ -58,7 +59,7 @@ def add_candidates(
         places = ranks(candidates.records["prominence"].to_numpy()[candidates.row], candidates.feature)
         order = np.lexsort((places, candidates.feature))
         shown = candidates.take(order if limit is None else order[places[order] < limit])
-        rows = by_feature(tables.describe_structures(shown).drop(columns="inchikey"), shown.feature)
+        rows = by_feature(tables.structure_columns(shown), shown.feature, omit="inchikey")
         for index, feature in enumerate(chunk.tolist()):
             values[feature] = {"count": counts[index], "candidates": rows[index]}
     return attach(spectra, "candidates", values, clone)
@@ -74,9 +75,8 @@ def list_candidates(spectra: Spectrum | Iterable[Spectrum], **options: Any) -> p
             f"{study.features[feature].id} is left out: {describe_crowd(search.sizes[feature])}.", stacklevel=2
         )
     candidates = search.candidates()
-    table = tables.describe_structures(candidates)
-    table.insert(0, "feature_id", tables.feature_ids(study, candidates.feature))
-    return table
+    ids = tables.feature_ids(study, candidates.feature)
+    return pa.table({"feature_id": ids, **tables.structure_columns(candidates)}).to_pandas()
 
 
 def add_cooccurrence_edges(
@@ -121,8 +121,7 @@ def add_ranked_hits(
         return None
     settings = Settings(**options)
     ranking = Ranking(study_of(spectra, settings, quant, samples), settings).run()
-    hits = tables.candidate_table(ranking).drop(columns="feature_id")
-    rows = by_feature(hits, np.flatnonzero(ranking.counts)[(hits["rank"] == 1).cumsum() - 1])
+    rows = by_feature(*tables.hit_columns(ranking))
     statuses = tables.statuses(ranking)[: len(as_many(spectra))]
     return attach(
         spectra, "hits", [{"status": status, "hits": rows[i]} for i, (status, _) in enumerate(statuses)], clone
@@ -152,9 +151,12 @@ def study_of(spectra: Any, settings: Settings, quant: PathLike | None = None, sa
     )
 
 
-def by_feature(table: pd.DataFrame, features: np.ndarray) -> dict[int, list[dict[str, Any]]]:
-    rows, names = defaultdict(list), list(table)
-    for feature, *values in zip(features.tolist(), *(table[name].tolist() for name in names), strict=True):
+def by_feature(
+    columns: Mapping[str, Any] | pd.DataFrame, features: np.ndarray, omit: str = "feature_id"
+) -> dict[int, list[dict[str, Any]]]:
+    rows, names = defaultdict(list), [name for name in columns if name != omit]
+    cells = (np.asarray(columns[name]).tolist() for name in names)
+    for feature, *values in zip(features.tolist(), *cells, strict=True):
         rows[feature].append(dict(zip(names, values, strict=True)))
     return rows
 

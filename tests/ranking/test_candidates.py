@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,7 @@ from matchms_moleranker.candidates.sources import Search
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Feature
-from matchms_moleranker.tables import describe_structures
+from matchms_moleranker.tables import structure_columns
 
 STRUCTURES = {
     "glucose": "OCC1OC(O)C(O)C(O)C1O",
@@ -27,7 +28,7 @@ def db(tmp_path):
 
 
 def found(feature, **options):
-    table = describe_structures(Search([feature], Settings(**options), []).candidates())
+    table = pa.table(structure_columns(Search([feature], Settings(**options), []).candidates())).to_pandas()
     return sorted(zip(table.name, table.adduct, strict=True))
 
 

@@ -34,15 +34,15 @@ def split_measurements(ions: Ions, exclude: Sequence[Path] = (), seed: int = 0) 
     ``split`` may say ``val`` or ``test``; test molecules are left out. Without a ``val``, a tenth is held out.
     """
     keys, ccs = ions.molecules.keys, ions.measured()
-    split = assign_splits(keys, texts(ions.table, "split").to_numpy()[ions.rows], seed)
+    split = assign_splits(keys, texts(ions.table, "split")[ions.rows], seed)
     excluded = [smiles for path in exclude for smiles in texts(read_table(path, ["smiles"]), "smiles")]
     barred = np.r_[keys[split == "test"], prepare_structures(excluded)["key"].to_numpy()]
     frame = pd.DataFrame(
         {
-            "smiles": texts(ions.table, "smiles").to_numpy()[ions.rows],
+            "smiles": texts(ions.table, "smiles")[ions.rows],
             "adduct": adduct_codes(ions.molecules, ions.adducts),
             "method": method_codes(ions.methods),
-            "study": texts(ions.table, "reference", "database").to_numpy()[ions.rows],
+            "study": texts(ions.table, "reference", "database")[ions.rows],
             "log_ccs": np.log(ccs).astype(np.float32),
         }
     )
