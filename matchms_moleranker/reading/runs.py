@@ -1,6 +1,5 @@
 """Whole runs in mzML and mzXML. Repeated scans of one precursor become one feature."""
 
-import gzip
 import math
 import re
 from collections import defaultdict
@@ -18,7 +17,7 @@ from pyteomics.auxiliary import PyteomicsError
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading.headers import Record
 from matchms_moleranker.reading.peaks import NO_PEAKS, clean_peaks, merge_peaks, merge_tolerance
-from matchms_moleranker.reading.text import as_text, reading, suffix
+from matchms_moleranker.reading.text import as_text, reading, suffix, unpacked
 
 LONGEST_GAP = 20.0
 """Seconds between two scans of one feature; after a longer gap an isomer is eluting."""
@@ -55,8 +54,7 @@ def run_records(path: Path, merge: bool = True) -> list[Record]:
     """The run's MS2 spectra in order of their first scans, whose numbers name them."""
     scans: list[_Scan] = []
     surveys: dict[str, np.ndarray] = {}
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with reading(path, LxmlError, PyteomicsError, LookupError, TypeError, ValueError), opener(path, "rb") as file:
+    with reading(path, LxmlError, PyteomicsError, LookupError, TypeError, ValueError), unpacked(path) as file:
         for scan in _mzml_scans(file) if suffix(path) == ".mzml" else _mzxml_scans(file):
             if scan.level == 1:
                 surveys[scan.polarity] = scan.peaks

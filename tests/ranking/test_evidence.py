@@ -16,6 +16,7 @@ from matchms_moleranker.ranking import Ranking
 from matchms_moleranker.reading import feature_from_spectrum
 from matchms_moleranker.settings import Settings
 from matchms_moleranker.study import Feature, Study
+from matchms_moleranker.tally import MIN_CONTENDERS, cut_to_shortlist
 
 COCAINE = "ZPUCINDJVBIVPJ"
 
@@ -34,6 +35,14 @@ def test_the_studys_drift_is_learned():
     ranking.gather(Stage.SCREEN)
     candidates = ranking.case.candidates
     assert candidates.ion_errors[candidates.ion[mass(ranking.case).argmax()]] == pytest.approx(5, abs=0.7)
+
+
+def test_a_list_that_screening_distrusts_keeps_its_leaders_as_contenders():
+    ranking = Ranking(Study([Feature("1", 166.0863, adduct="[M+H]+")]), Settings())
+    case, leaders = ranking.case, MIN_CONTENDERS + 3
+    case.scores, case.presence = np.where(np.arange(len(case.candidates)) < leaders, 20.0, 0), np.array([1e-4])
+    cut_to_shortlist(case, ranking.counts)
+    assert case.contenders.sum() == leaders < len(case.candidates)
 
 
 def test_isotope_ratios_are_the_textbook_ones():

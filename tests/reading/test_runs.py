@@ -1,6 +1,8 @@
 import base64
 import gzip
+import io
 import socket
+import zipfile
 
 import numpy as np
 import pytest
@@ -67,15 +69,22 @@ def mzxml(scans):
     return f'<mzXML xmlns="http://sashimi.sourceforge.net/schema_revision/mzXML_3.2"><msRun>{body}</msRun></mzXML>'
 
 
+def zipped(text):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.mzML", text)
+    return content.getvalue()
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [
         ("a.mzML", mzml(SCANS)),
         ("a.mzml", mzml(SCANS, unit="second")),
         ("a.mzML.gz", gzip.compress(mzml(SCANS).encode())),
+        ("a.mzML.zip", zipped(mzml(SCANS))),
         ("a.mzXML", mzxml(SCANS)),
     ],
-    ids=["minutes", "seconds", "gzip", "mzxml"],
+    ids=["minutes", "seconds", "gzip", "zip", "mzxml"],
 )
 def test_repeated_scans_become_features(write, name, content):
     features = read_spectra(write(name, content))

@@ -1,6 +1,7 @@
 import gzip
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -24,6 +25,12 @@ def test_encodings_and_line_ends(write, encoding, end):
         ("007", "café", PEAKS),
         ("b 2", "café", PEAKS),
     ]
+
+
+def test_the_only_file_of_a_zip_archive(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.mgf", TWO)
+    assert len(read_spectra(tmp_path / "a.zip")) == 2
 
 
 def test_gzip_and_wrong_ending(write):
