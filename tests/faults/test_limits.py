@@ -35,5 +35,5 @@ def test_the_run_goes_on(study_files, tmp_path):
 
 @pytest.mark.parametrize("limit", [MOST_PEAKS, HEAVIEST_ION, MAX_ATOMS])
 def test_the_manual_states_it(limit):
-    section = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8").split("## Limits")[1]
+    section = (Path(__file__).parents[2] / "docs" / "annotate.md").read_text(encoding="utf-8").split("## Limits")[1]
     assert f"| {limit:,}" in section
