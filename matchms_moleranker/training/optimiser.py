@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -47,6 +48,19 @@ def mixed_precision(device: torch.device = CPU) -> torch.autocast:
     return torch.autocast("cuda" if device.type == "cuda" else "cpu", torch.bfloat16, enabled=has_bfloat16(device))
 
 
+class Muon(torch.optim.Muon):
+    """torch's always multiplies in bfloat16, which is many times slower than float32 on a device that emulates it."""
+
+    def step(self, closure: Any = None) -> Any:
+        with nullcontext() if has_bfloat16(self.param_groups[0]["params"][0].device) else _StayInFloat32():
+            return super().step(closure)
+
+
+class _StayInFloat32(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (Tensor.clone if function is Tensor.bfloat16 else function)(*args, **(kwargs or {}))
+
+
 def optimise(
     network: Network,
     epochs: int,
@@ -65,7 +79,7 @@ def optimise(
     trained = {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
     matrices = {name for name, weights in trained.items() if weights.ndim == 2 and not name.endswith(_EMBEDDINGS)}
     optimisers = [
-        torch.optim.Muon([trained[name] for name in sorted(matrices)], rate, decay, adjust_lr_fn="match_rms_adamw"),
+        Muon([trained[name] for name in sorted(matrices)], rate, decay, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(
             [trained[name] for name in trained if name not in matrices], rate, weight_decay=decay, fused=True
         ),

@@ -12,7 +12,7 @@ from matchms_moleranker.ccs.features import DESCRIPTORS, TREND_COLUMNS, ion_batc
 from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
 from matchms_moleranker.training.ccs.measurements import Measurements
 from matchms_moleranker.training.ccs.network import UNIT, CcsNetwork, Member
-from matchms_moleranker.training.optimiser import device_of, has_bfloat16, mixed_precision
+from matchms_moleranker.training.optimiser import Muon, device_of, has_bfloat16, mixed_precision
 
 _ION_PADDING = 32  # few distinct shapes, because oneDNN compiles a kernel for each
 _RESHUFFLE = 10  # epochs that reuse the same collated batches
@@ -109,7 +109,7 @@ def _optimisers(member: Member, studies: torch.nn.Embedding, recipe: Recipe) -> 
         {"params": [studies.weight], "weight_decay": recipe.weight_decay},
     ]
     return [
-        torch.optim.Muon(matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, weight_decay=recipe.weight_decay, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(groups, fused=True),
     ]
 
