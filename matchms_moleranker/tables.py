@@ -82,17 +82,15 @@ def statuses(ranking: Ranking) -> list[tuple[str, str]]:
 def describe_features(
     study: Study, statuses: Sequence[tuple[str, str]], counts: Sequence[int] | np.ndarray
 ) -> pd.DataFrame:
-    texts = {
+    columns = {
         "feature_id": [feature.id for feature in study.features],
         "status": [status for status, _ in statuses],
         "detail": [detail for _, detail in statuses],
-    }
-    numbers = {
         "precursor_mz": [feature.precursor_mz for feature in study.features],
         "retention_time": [feature.retention_time for feature in study.features],
         "candidates": counts,
     }
-    return pd.DataFrame(texts | numbers)
+    return pd.DataFrame(columns)
 
 
 def feature_table(ranking: Ranking, candidates: pd.DataFrame) -> pd.DataFrame:

@@ -107,10 +107,10 @@ def add_ranked_hits(
     without: str | Sequence[str] = (),
     sources: str | Sequence[str] = "database",
     workers: int | None = None,
-    scheduler: str | None = None,
     device: Device = "auto",
     models: PathLike | None = None,
     clone: bool = True,
+    scheduler: str | None = None,
 ) -> Spectra:
     """Add ``moleranker_hits``: the status and the best hits, as ``annotate`` ranks them with the same options.
 
