@@ -28,7 +28,7 @@ from matchms_moleranker.study import Feature
 MAX_CANDIDATES = 1_000_000
 """Of one feature. All of a feature's candidates are in memory together, at about 2 kB each."""
 CROWDED = "too_many_candidates"
-CHUNK_CANDIDATES = 250_000
+CHUNK_CANDIDATES = 125_000
 _FEATURE_COST = 100  # a feature's own work, counted in candidates
 
 type Index = Database | IndexedRecords

@@ -9,14 +9,14 @@ from matchms_moleranker.engine.fusion import Scored
 
 MIN_KEPT = 20
 """Candidates that stay listed even if they are no contenders."""
+_PRESENCE_POWER = 4
+"""It saves work on the many features of a study that will get no probable hit. Of the validation answers that came
+first in the end, nine in ten were on lists with a presence above 0.7 after screening."""
 _USUAL_LIST = 100  # in longer lists, the bar for contenders falls in proportion
 
 
 class Bar(NamedTuple):
-    """A contender's belief, times the squared chance that the answer is listed, must reach ``probability``.
-
-    The square saves work on the many features of a study that will get no probable hit.
-    """
+    """A contender's belief, times a power of the chance that the answer is listed, must reach ``probability``."""
 
     probability: float
     least_presence: float
@@ -26,14 +26,15 @@ class Bar(NamedTuple):
 
 
 class Cascade(NamedTuple):
-    longlist: Bar = Bar(4e-4, 0.05, 2, 600)
-    shortlist: Bar = Bar(4e-3, 0.15, 2, 400)
+    longlist: Bar = Bar(6e-4, 0.3, 2, 600)
+    shortlist: Bar = Bar(8e-3, 0.45, 2, 400)
 
 
 def narrow(scored: Scored, bar: Bar) -> tuple[Scored, np.ndarray]:
     """Drop the hopeless candidates, and mark the contenders among the rest. Also return the rows that stay."""
     case, features = scored.case, scored.case.candidates.feature
-    scale = np.maximum(case.presence, bar.least_presence) ** 2 * np.maximum(scored.counts / _USUAL_LIST, 1)
+    hope = np.maximum(case.presence, bar.least_presence) ** _PRESENCE_POWER
+    scale = hope * np.maximum(scored.counts / _USUAL_LIST, 1)
     contenders = case.places < np.where(case.beliefs * scale[features] >= bar.probability, bar.most, bar.fewest)
     rows = np.flatnonzero(contenders | (case.places < max(case.settings.top, MIN_KEPT)))
     candidates, ions = case.candidates.take(rows).compact()

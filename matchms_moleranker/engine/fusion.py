@@ -10,7 +10,7 @@ from matchms_moleranker.engine.evidence_table import EvidenceTable
 from matchms_moleranker.hooks.registry import registered
 from matchms_moleranker.inference.models import Model, model_of
 
-_ROWS_PER_BATCH = 20_000
+_ROWS_PER_BATCH = 2000  # which a processor's cache holds
 
 Layout = Mapping[str, int]
 """The kinds that a model was fitted to, in the order of its input, with how many descriptors it reads of each."""
@@ -49,15 +49,15 @@ def lay_out(layout: Layout, blocks: Mapping[str, np.ndarray], rows: np.ndarray) 
     result, start = np.zeros((len(rows), sum(layout.values())), np.float32), 0
     for name, width in layout.items():
         if name in blocks:
-            result[:, start : start + width] = blocks[name][rows, :width]
+            result[:, start : start + width] = blocks[name].take(rows, 0)[:, :width]
         start += width
     return result
 
 
 def fusion_inputs(layout: Layout, evidence: EvidenceTable, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """(rows, 2, descriptors): as measured, and less the highest among the feature's candidates."""
-    measured = lay_out(layout, evidence.values, rows)
-    return np.stack([measured, measured - lay_out(layout, evidence.highest, features[rows])], 1)
+    measured, (owners, place) = lay_out(layout, evidence.values, rows), np.unique(features[rows], return_inverse=True)
+    return np.stack([measured, measured - lay_out(layout, evidence.highest, owners).take(place, 0)], 1)
 
 
 def fuse(model: Model, evidence: EvidenceTable, features: np.ndarray) -> dict[str, np.ndarray]:
@@ -68,9 +68,10 @@ def fuse(model: Model, evidence: EvidenceTable, features: np.ndarray) -> dict[st
         if name not in layout:
             shares[name] = block if block.ndim == 1 else block[:, 0] * registered("evidence")[name].fitting.first_weight
     fitted = {name: place for place, name in enumerate(layout) if name in evidence.values}
-    for start in range(0, len(features) if fitted else 0, _ROWS_PER_BATCH):
-        rows = np.arange(start, min(start + _ROWS_PER_BATCH, len(features)))
+    size = _ROWS_PER_BATCH * model.batch_scale
+    for start in range(0, len(features) if fitted else 0, size):
+        rows = np.arange(start, min(start + size, len(features)))
         (batch,) = model(descriptors=fusion_inputs(layout, evidence, features, rows))
         for name, place in fitted.items():
-            shares[name][rows] = batch[:, column, place]
+            shares[name][start : start + size] = batch[:, column, place]
     return shares

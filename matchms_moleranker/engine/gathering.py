@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from threading import RLock
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from matchms_moleranker.inference.models import model_of
 from matchms_moleranker.numerics.segments import first_rows
 from matchms_moleranker.results import HIT_COLUMNS
 from matchms_moleranker.settings import Settings, as_names
+
+_TURNS: dict[str, RLock] = {}
+"""Chunks overlap in time, but a kind of evidence measures only one at once, so that it need not be thread-safe."""
 
 
 def evidence_in_use(settings: Settings) -> dict[str, Evidence]:
@@ -29,7 +33,7 @@ def gather(case: Case, stage: Stage) -> EvidenceTable:
     case, table = replace(case, memo={}, kept=dict(case.kept)), EvidenceTable()
     for name, kind in evidence_in_use(case.settings).items():
         if len(case.candidates) and kind.stage == stage and (stage != Stage.STUDY or needs_all_candidates(kind)):
-            with blame("evidence", name):
+            with _TURNS.setdefault(name, RLock()), blame("evidence", name):
                 values = kind.measure(case)
                 if values is not None:
                     table |= _checked(name, kind, values, case.candidates.feature, len(case.study.features))

@@ -24,7 +24,8 @@ from matchms_moleranker.isomers.edits import edit
 from matchms_moleranker.isomers.graphs import graph_of
 from matchms_moleranker.numerics.segments import expand_ranges, ranks, rows_between
 from matchms_moleranker.runtime.progress import progress_bar
-from matchms_moleranker.settings import as_names
+from matchms_moleranker.runtime.workers import overlapping
+from matchms_moleranker.settings import Settings, as_names
 
 DESCRIPTORS = (
     "contested", "edits_lead", "edits_ahead", "log_edits", "embedded_lead", "embedded_lead_with_popularity",
@@ -38,7 +39,7 @@ _EDITS, _MOST_EMBEDDED = 48, 60  # for each hit; the most popular of the embedde
 _FRAGMENTED = 6  # of each source
 _PER_PROMINENCE = 0.7  # about what ``popularity`` gives, in log odds
 _WIDEST_LEAD = 7.0
-_BATCH = 500  # hits
+_BATCH = 200  # hits
 
 
 class Source(IntEnum):
@@ -68,18 +69,23 @@ def describe_rivals(case: Case, hits: np.ndarray, barred: np.ndarray | None = No
     """
     unasked = [*as_names(case.settings.without), *(registered("evidence").keys() - _STRUCTURAL)]
     quiet = replace(case, settings=replace(case.settings, without=unasked, progress=False))
-    described = np.zeros((len(hits), len(DESCRIPTORS)), np.float32)
-    for start in progress_bar(range(0, len(hits), _BATCH), "Trying rival isomers", show=case.settings.progress):
+    listed = case.candidates.identities
+
+    def describe(start: int) -> np.ndarray:
         own = case.candidates.take(hits[start : start + _BATCH])
-        described[start : start + _BATCH] = _contest(quiet, own, _assemble_field(case, own, barred))
-    return described
+        return _contest(quiet, own, _assemble_field(case.settings, own, listed, barred))
+
+    starts = range(0, len(hits), _BATCH)
+    with overlapping(len(starts) > 1 and case.settings.threads > 1) as spread:
+        batches = progress_bar(spread(describe, starts), "Trying rival isomers", len(starts), case.settings.progress)
+        return np.vstack([np.empty((0, len(DESCRIPTORS))), *batches], dtype=np.float32)
 
 
-def _assemble_field(case: Case, hits: Candidates, barred: np.ndarray | None) -> Field:
-    """Each structure once for each hit, and none that the hit's feature lists."""
+def _assemble_field(settings: Settings, hits: Candidates, listed: pd.MultiIndex, barred: np.ndarray | None) -> Field:
+    """Each structure once for each hit, and none that is ``listed`` for the hit's feature."""
     everyone, structures = np.arange(len(hits)), hits.molecules.take(hits.row)
     parts = [Field(structures, everyone, everyone, np.full(len(hits), Source.HIT), np.zeros(len(hits)))]
-    if searches_embedded(case.settings):
+    if searches_embedded(settings):
         parts[0].prominence[:] = hits.records["prominence"].to_numpy()[hits.row]
     else:
         known = _embedded_isomers(structures)
@@ -97,7 +103,7 @@ def _assemble_field(case: Case, hits: Candidates, barred: np.ndarray | None) -> 
     identities = pd.MultiIndex.from_arrays([hits.feature[field.hit], field.molecules.keys[field.row]])
     usable = (field.molecules.formulas[field.row] == structures.formulas[field.hit]).all(1)
     usable &= field.molecules.keys[field.row] != 0
-    hidden = usable & ~identities.duplicated() & ~identities.isin(case.candidates.identities)
+    hidden = usable & ~identities.duplicated() & ~identities.isin(listed)
     field = field.take(hidden | (field.source == Source.HIT))
     return field.take(np.argsort(field.hit, kind="stable"))
 

@@ -20,7 +20,7 @@ from matchms_moleranker.hooks.registry import plugin_manager, providers
 from matchms_moleranker.inference.models import ranking_checksums
 from matchms_moleranker.runtime.cache import known_checksum
 from matchms_moleranker.runtime.checkpoints import Arrays, InMemory, Store, checkpoints, digest
-from matchms_moleranker.runtime.workers import cluster, code_checksum, threads
+from matchms_moleranker.runtime.workers import cluster, code_checksum, overlapping
 from matchms_moleranker.settings import Settings
 
 
@@ -50,7 +50,7 @@ def open_store(plan: Plan) -> Iterator[Store]:
 def carry_out(plan: Plan, store: Store, tasks: Iterable[Task]) -> Iterator[str]:
     """Yield each task's name once its result is stored.
 
-    Here, one task at a time uses all cores while the next is made ready. On a cluster each takes one thread.
+    Here, two tasks at a time share all cores. On a cluster each takes one thread.
     """
     settings, many = plan.settings, len(plan.chunks) > 1
     own = replace(settings, progress=settings.progress and not many, scheduler=None)
@@ -58,7 +58,7 @@ def carry_out(plan: Plan, store: Store, tasks: Iterable[Task]) -> Iterator[str]:
         runner = cluster(settings.scheduler)
         worker = _Worker(replace(own, workers=1), plan.library, plan.cascade.shortlist, _identify_scoring(settings))
     else:
-        runner = threads(int(many and settings.threads > 1), 1)
+        runner = overlapping(many and settings.threads > 1)
         worker = _Worker(own, plan.library, plan.cascade.shortlist)
     with runner as spread:
         for name, arrays in spread(worker, (_with(task, library=None) for task in tasks)):

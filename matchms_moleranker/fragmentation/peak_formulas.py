@@ -24,7 +24,7 @@ from matchms_moleranker.spectra import CONDITIONS, MAX_PEAKS, Ions, Spectra, con
 
 MODEL, TOWER = "peak_formulas", "peak_tower"
 ION_FEATURES = CONDITIONS + COUNTED
-_CANDIDATES_PER_BATCH = 128
+_CANDIDATES_PER_BATCH = 384
 _GAINED_HYDROGENS = 2  # as in ``annotate_peaks``
 
 

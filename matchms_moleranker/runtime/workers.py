@@ -4,7 +4,7 @@ import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ from matchms_moleranker.runtime.progress import progress_bar
 WAIT_SECONDS = 60
 """For a scheduler to answer, and for its first worker."""
 _AHEAD_PER_THREAD = 4
+_OVERLAPPING = 2
 _NOT_COMPUTING = ("cli", "outputs", "training")
 """The folders whose code no task runs."""
 
@@ -76,6 +77,11 @@ def thread_map[Item, Result](
         return
     with threads(settings.threads if settings.threads > 1 else 0, _AHEAD_PER_THREAD * settings.threads) as spread:
         yield from progress_bar(spread(function, items), label, len(items), settings.progress)
+
+
+def overlapping(wanted: bool) -> AbstractContextManager[Map]:
+    """Two items at once while the next is drawn, so that the serial steps of one leave no core idle."""
+    return threads(_OVERLAPPING * wanted, _OVERLAPPING)
 
 
 @contextmanager

@@ -15,6 +15,16 @@ def mlp(inputs: int, hidden: int, outputs: int, dropout: float = 0.0) -> nn.Sequ
     )
 
 
+def below_zeros(table: Tensor) -> Tensor:
+    """With a first row of zeros, for indices that are padding. Of weights alone, ONNX Runtime computes it once."""
+    return nn.functional.pad(table, (0, 0, 1, 0))
+
+
+def clipped_exp(logits: Tensor, lowest: float, highest: float) -> Tensor:
+    """``hardtanh`` is exported as one operator, and ``clamp`` as two slower ones."""
+    return nn.functional.hardtanh(logits.float(), lowest, highest).exp()
+
+
 def sum_rows(table: Tensor, rows: Tensor) -> Tensor:
     """``table[rows].sum(1)``, without the large tensor in between."""
     if torch.onnx.is_in_onnx_export():

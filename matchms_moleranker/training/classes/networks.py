@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from matchms_moleranker.classes.taxonomy import Taxonomies, Taxonomy
 from matchms_moleranker.encoding.batch import ION_FEATURES, PEAK_FEATURES, TOKENS
-from matchms_moleranker.training.layers import mlp, sum_rows
+from matchms_moleranker.training.layers import below_zeros, mlp, sum_rows
 from matchms_moleranker.training.onnx_io import export_model
 from matchms_moleranker.training.ranker import encoder_network
 
@@ -74,7 +74,7 @@ class ClassNetwork(nn.Module):
 
     def _sum_tokens(self, tokens: Tensor) -> Tensor:
         """Over the last axis. Token 0 is padding."""
-        table = torch.cat([torch.zeros_like(self.tokens[:1]), self.tokens[1:]])
+        table = below_zeros(self.tokens[1:])
         if torch.onnx.is_in_onnx_export():  # ``sum_rows`` would fix the length of that axis
             return (1 - _TOKEN_DROPOUT) * (torch.ones_like(tokens[..., None, :]).float() @ table[tokens])[..., 0, :]
         if self.training:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from matchms_moleranker.chemistry.fingerprints import FINGERPRINT_BITS
 from matchms_moleranker.encoding.batch import ION_FEATURES, PEAK_FEATURES, TOKENS
-from matchms_moleranker.training.layers import mlp, sum_rows
+from matchms_moleranker.training.layers import below_zeros, mlp, sum_rows
 
 EMBEDDING = 256
 AXES = {
@@ -37,7 +37,7 @@ class Encoder(nn.Module):
                 t * (torch.rand(t.shape, device=t.device) > 0.2) for t in (peak_tokens, ion_tokens)
             )
         scale = 1.0 if self.training else 0.8
-        table = torch.cat([torch.zeros_like(self.tokens[:1]), scale * self.tokens[1:]])
+        table = below_zeros(scale * self.tokens[1:])
         states = self.peak(peaks) + sum_rows(table, peak_tokens.flatten(0, 1)).unflatten(0, peaks.shape[:2])
         whole = torch.relu(self.ion(ions) + 0.3 * sum_rows(table, ion_tokens))
         hidden = self.merge(torch.cat([(weights @ torch.relu(states)).flatten(1), whole], -1))

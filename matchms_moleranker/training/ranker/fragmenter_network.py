@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from matchms_moleranker.fragmentation.batch import ATOM_FEATURES, BOND_FEATURES, FORMULA_TOKENS
 from matchms_moleranker.fragmentation.matching import SHIFTS
 from matchms_moleranker.spectra import CONDITIONS
-from matchms_moleranker.training.layers import mlp, sum_rows
+from matchms_moleranker.training.layers import below_zeros, clipped_exp, mlp, sum_rows
 
 _DROPOUT = 7.3e-4  # per unit of width
+_LOGIT_RANGE = -40, 60
 AXES = {
     "conditions": ["candidates"],
     "atoms": ["candidates", "atoms"],
@@ -72,9 +73,8 @@ class Fragmenter(nn.Module):
         sides: Tensor, fragments: Tensor, owners: Tensor, cells: Tensor,
     ) -> Tensor:  # fmt: skip
         """The probability of each matched cell."""
-        return self.normalised(conditions, atoms, links, subtrees, bond_atoms, bonds, sides, fragments, owners, cells)[
-            0
-        ]
+        inputs = conditions, atoms, links, subtrees, bond_atoms, bonds, sides, fragments, owners, cells
+        return self.normalised(*inputs)[0]
 
     def normalised(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """As ``forward``, and each candidate's sum of odds."""
@@ -107,10 +107,10 @@ class Fragmenter(nn.Module):
         molecule = self.molecule(torch.cat([_pool(states, real), total, conditions], -1)).float()
         for_sides, for_fragments = molecule.split([self.side.in_features, self.tokens.shape[1]], -1)
 
-        side = sum_rows(torch.cat([torch.zeros_like(total[:1]), for_sides, for_sides + total, directed]), sides)
+        side = sum_rows(torch.cat([below_zeros(for_sides), for_sides + total, directed]), sides)
         lost = self.loss(torch.cat([side, torch.relu(self.side(torch.relu(side)))], -1)).float()
         tokens: Tensor = self.tokens
         if self.training:
             tokens = tokens * (torch.rand_like(tokens[:, :1]) > 0.3) / 0.7
-        table = torch.cat([torch.zeros_like(tokens[:1]), tokens, for_fragments, lost])
-        return self.head(torch.relu(sum_rows(table, fragments))).float().clamp(-40, 60).exp()
+        table = torch.cat([below_zeros(tokens), for_fragments, lost])
+        return clipped_exp(self.head(torch.relu(sum_rows(table, fragments))), *_LOGIT_RANGE)

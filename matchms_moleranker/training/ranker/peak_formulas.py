@@ -20,7 +20,7 @@ from matchms_moleranker.fragmentation.peak_formulas import (
 )
 from matchms_moleranker.numerics.segments import expand_ranges, rows_between
 from matchms_moleranker.spectra import MAX_PEAKS, Ions, Spectra
-from matchms_moleranker.training.layers import mlp
+from matchms_moleranker.training.layers import clipped_exp, mlp
 from matchms_moleranker.training.library import Library
 from matchms_moleranker.training.optimiser import device_of, tensors
 from matchms_moleranker.training.ranker.common_fragments import count_fragments
@@ -54,10 +54,18 @@ class FormulaPredictor(nn.Module):
     def forward(self, structures: Tensor, ions: Tensor, allowed: Tensor, owners: Tensor, cells: Tensor) -> Tensor:
         """The probability of each cell, which is candidate * formulas + formula. ``structures`` are unit vectors."""
         states = structures * structures.shape[1] ** 0.5 / 3 + self.ion(ions).index_select(0, owners)
-        logits = self.head(torch.relu(states + self.block(states))).float()
-        odds = logits.clamp(*_LOGIT_RANGE).exp() * allowed.index_select(0, owners)
+        hidden, last = self.head[:-1](torch.relu(states + self.block(states))), self.head[-1]
+        candidates = torch.div(cells, allowed.shape[1], rounding_mode="trunc")
+        formulas = cells - candidates * allowed.shape[1]
+
+        # The few ions of a batch hold about a quarter of the vocabulary, and only that is computed.
+        wanted = allowed.amax(0).scatter(0, formulas, 1.0) > 0
+        held, columns = wanted.nonzero()[:, 0], wanted.long().cumsum(0) - 1
+        logits = nn.functional.linear(hidden, last.weight.index_select(0, held), last.bias.gather(0, held))
+        odds = clipped_exp(logits, *_LOGIT_RANGE) * allowed.index_select(1, held).index_select(0, owners)
         totals = odds.sum(1) + _LEAST_TOTAL
-        return odds.flatten().gather(0, cells) / totals.gather(0, cells // odds.shape[1])
+        matched = odds.flatten().gather(0, candidates * odds.shape[1] + columns.gather(0, formulas))
+        return matched / totals.gather(0, candidates)
 
 
 class PeakFormulas(nn.Module):
