@@ -16,12 +16,12 @@ import pandas as pd
 from common import Usage, measure, moleranker, parser, read_tsv, show, yardstick
 
 from matchms_moleranker.candidates.database import open_database
-from matchms_moleranker.candidates.sources import Search
 from matchms_moleranker.candidates.store import Database
+from matchms_moleranker.engine.plan import open_search
 from matchms_moleranker.reading import read_spectra
 from matchms_moleranker.runtime.files import cache_folder
 from matchms_moleranker.settings import MAX_PPM, Settings
-from matchms_moleranker.study import Feature
+from matchms_moleranker.study import Feature, Study
 
 PUBCHEM = 120_000_000
 PAPER_FEATURES, PAPER_CANDIDATES = 20_630, 2400
@@ -142,11 +142,9 @@ def paper(shared: Path, scratch: Path, fraction: float) -> None:
     features, ppm = generated_features(shared, round(PAPER_FEATURES * fraction)), 10.0
     features = [replace(feature, polarity=1, charge=feature.charge or 1) for feature in features]
     for _ in range(5):
-        search = Search(features[:300], Settings(db=path, ppm=ppm), [])
+        search = open_search(Study(features), Settings(db=path, ppm=ppm), [])
         usable = len(search.candidates(np.arange(30))) / search.sizes[:30].sum()
-        ppm = min(
-            ppm * PAPER_CANDIDATES / (usable * Search(features, Settings(db=path, ppm=ppm), []).sizes.mean()), MAX_PPM
-        )
+        ppm = min(ppm * PAPER_CANDIDATES / (usable * search.sizes.mean()), MAX_PPM)
     result = annotate(scratch / "paper", features, 100, "--db", path, "--ppm", f"{ppm:.2f}")
     show({"the paper's size": result | {"ppm": round(ppm, 2)}})
 

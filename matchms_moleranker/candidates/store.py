@@ -19,6 +19,7 @@ from matchms_moleranker.runtime.files import atomic_write
 FORMAT_VERSION = 3
 GROUP_ROWS = 512
 """What a search reads at least, for a window that holds any structure."""
+_FEW_GROUPS = 32
 _MANIFEST, _MASSES = "manifest.json", "masses.f8"
 _RAGGED = {"atoms": pa.uint8(), "bonds": pa.uint8(), "bits": pa.uint16()}
 
@@ -70,8 +71,9 @@ class Database:
         group, within = np.divmod(rows - np.take(self.starts, part), self.group_rows)
         firsts = first_rows(rows - within)
         if not len(rows):
-            return _as_lists(_read_group(self, 0, 0).slice(0, 0))
-        groups = map(partial(_read_group, self), part[firsts].tolist(), group[firsts].tolist(), strict=True)
+            return _as_lists(_cached_group(self, 0, 0).slice(0, 0))
+        read = _cached_group if len(firsts) <= _FEW_GROUPS else _read_group
+        groups = map(partial(read, self), part[firsts].tolist(), group[firsts].tolist(), strict=True)
         return _as_lists(pa.concat_tables(map(pa.Table.take, groups, np.split(within, firsts[1:]), strict=True)))
 
 
@@ -140,10 +142,13 @@ def read_part(path: Path) -> pa.Table:
         return _as_lists(file.read())
 
 
-@lru_cache(256)  # about 100 MB, which holds the embedded database, for callers that search spectrum by spectrum
 def _read_group(database: Database, part: int, group: int) -> pa.Table:
     with _opened(part_path(database.folder, part), _footer(database, part)) as file:
         return file.read_row_group(group, use_threads=False)
+
+
+_cached_group = lru_cache(256)(_read_group)
+"""For callers that search spectrum by spectrum. It holds the embedded database, and would only burden a whole study."""
 
 
 @lru_cache(32)

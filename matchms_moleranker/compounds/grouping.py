@@ -119,5 +119,7 @@ class _Groups:
         )
         whole = np.where(recounted, representative, whole)
         certainty = np.where(representative == everyone, 1, expit(self.log_odds))
-        columns = representative, self.monoisotopic, self.isotope_shift, whole, self.adduct, certainty
+        agreeing = np.where(self.adduct >= 0, linker.own.by_adduct[self.adduct, everyone], 0)
+        trust = certainty + (1 - certainty) * np.minimum(agreeing, 1)
+        columns = representative, self.monoisotopic, self.isotope_shift, whole, self.adduct, certainty, trust
         return Compounds(*columns, linker.elution.precursors.mz, linker.tolerances, linker.odds)

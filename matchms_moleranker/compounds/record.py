@@ -34,6 +34,8 @@ class Compounds:
     """Into ``odds``, for features that were grouped as adducts, else -1. A candidate may read them otherwise."""
     certainty: np.ndarray
     """The probability of the link that put the feature into its compound; 1 for a representative."""
+    trust: np.ndarray
+    """What stays of the compound's probabilities for this ion. Were its link false, its own hits might still agree."""
     mz: np.ndarray
     """Of the precursors, without the study's offset."""
     tolerances: np.ndarray

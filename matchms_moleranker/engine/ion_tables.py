@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from matchms_moleranker.candidates.search import Candidates
-from matchms_moleranker.case import Case
+from matchms_moleranker.case import Case, shown_probabilities
 from matchms_moleranker.check.study import CheckedStudy
 from matchms_moleranker.chemistry.adducts import Adduct, parse_adduct
 from matchms_moleranker.chemistry.elements import ELEMENTS, parse_formula
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
+from matchms_moleranker.claims import Columns
 from matchms_moleranker.compounds.forms import Readings, ion_forms
 from matchms_moleranker.compounds.labels import label_ions, label_links
 from matchms_moleranker.compounds.record import Compounds
@@ -38,6 +39,7 @@ def answer_ions(annotation: Annotation, checked: CheckedStudy, compounds: Compou
         best = hits[hits["rank"] == 1]
         for name in *CANDIDATE_COLUMNS[2:], "origin":
             features[name] = best[name]
+        features = features.assign(**doubted_columns(features, compounds))
         statuses = share_statuses(list(zip(features.status, features.detail, strict=True)), compounds)
         features["status"], features["detail"] = map(list, zip(*statuses, strict=True))
 
@@ -61,9 +63,16 @@ def share_hits(hits: pd.DataFrame, checked: CheckedStudy, compounds: Compounds) 
         adduct=pd.array([adduct.name for adduct in forms.adducts], hits.adduct.dtype).take(
             forms.chosen, allow_fill=True
         ),
+        probability=shown_probabilities(own.probability.to_numpy() * compounds.trust[ions]),
         mass_error_ppm=checked.measured_errors(ions, forms.errors).round(2),
     )
     return pd.concat([hits, own]).sort_index(kind="stable")
+
+
+def doubted_columns(columns: Columns, compounds: Compounds) -> dict[str, np.ndarray]:
+    """The probabilities that hold for an ion only if it belongs to its compound. Its class may hold either way."""
+    names = [name for name in ("close_probability", "formula_probability", "lipid_probability") if name in columns]
+    return {name: shown_probabilities(np.asarray(columns[name], float) * compounds.trust) for name in names}
 
 
 def share_statuses(own: list[tuple[str, str]], compounds: Compounds) -> list[tuple[str, str]]:

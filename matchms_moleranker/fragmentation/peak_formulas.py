@@ -24,7 +24,7 @@ from matchms_moleranker.spectra import CONDITIONS, MAX_PEAKS, Ions, Spectra, con
 
 MODEL, TOWER = "peak_formulas", "peak_tower"
 ION_FEATURES = CONDITIONS + COUNTED
-_CANDIDATES_PER_BATCH = 384
+_CANDIDATES_PER_BATCH = 256
 _GAINED_HYDROGENS = 2  # as in ``annotate_peaks``
 
 
@@ -119,6 +119,8 @@ def predict_formula_peaks(
         peaks = sums.astype(np.float32).reshape(len(own), MAX_PEAKS)
         result[own] = describe_fit(peaks, spectra, ions.spectra[owners[own]])[:, MAIN_COLUMNS]
 
+    # Ions with the same elements allow the same part of the vocabulary, and the network computes no other.
+    chosen = chosen[np.argsort(np.lexsort(ions.formulas.T).argsort()[owners[chosen]], kind="stable")]
     batches = batches_by_size(np.ones(len(chosen), int), _CANDIDATES_PER_BATCH * model.batch_scale)
     list(thread_map(settings, work, batches, "Predicting peaks"))
     return result

@@ -28,6 +28,8 @@ OXYGEN_PLACES = 0.5
 _SHORTEST_TAIL = 7  # in carbons; only esters count with fewer
 _LONGEST_TAIL = 45
 _FEWEST_STRAIGHT = 5  # as in FA 8:0;O2
+_FEWEST_CHAIN_BONDS = 2
+_MOLECULES_PER_BATCH = 4000  # bounds the memory
 _HASH_ROUNDS = 4
 _ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -49,6 +51,11 @@ class Recognised(NamedTuple):
 
 def recognise(molecules: Molecules) -> Recognised:
     rows = _may_be_lipids(molecules)
+    batches = np.array_split(rows, len(rows) // _MOLECULES_PER_BATCH + 1)
+    return Recognised(*map(np.concatenate, zip(*(_recognise_rows(molecules, own) for own in batches), strict=True)))
+
+
+def _recognise_rows(molecules: Molecules, rows: np.ndarray) -> Recognised:
     found = _take_apart(molecules.take(rows))
     known = _known_backbones()
     described = [known.get(backbone, (NO_CLASS, 1.0)) for backbone in found.backbones.tolist()]
@@ -59,13 +66,17 @@ def recognise(molecules: Molecules) -> Recognised:
 
 
 def _may_be_lipids(molecules: Molecules) -> np.ndarray:
-    """A quick sieve, by the unbranched carbons outside rings."""
-    atoms, formulas = molecules.atoms, molecules.formulas
+    """A quick sieve, by the unbranched carbons outside rings. Beside a ring, some of them must form a chain."""
+    atoms, formulas, bonds = molecules.atoms, molecules.formulas, molecules.bonds
     straight = (atoms[:, ELEMENT] == C) & (atoms[:, DEGREE] <= 2) & (atoms[:, RING] == 0)
-    return np.flatnonzero(
-        (np.diff(np.searchsorted(np.flatnonzero(straight), molecules.atom_offsets)) >= _FEWEST_STRAIGHT)
-        & (formulas[:, O] + formulas[:, N] > 0)
-    )
+    first_atoms = np.repeat(molecules.atom_offsets[:-1], np.diff(molecules.bond_offsets))
+    in_chain = straight[first_atoms + bonds[:, BEGIN]] & straight[first_atoms + bonds[:, END]]
+
+    def count(chosen: np.ndarray, offsets: np.ndarray = molecules.atom_offsets) -> np.ndarray:
+        return np.diff(np.searchsorted(np.flatnonzero(chosen), offsets))
+
+    has_chain = (count(atoms[:, RING]) == 0) | (count(in_chain, molecules.bond_offsets) >= _FEWEST_CHAIN_BONDS)
+    return np.flatnonzero((count(straight) >= _FEWEST_STRAIGHT) & has_chain & (formulas[:, O] + formulas[:, N] > 0))
 
 
 @cache

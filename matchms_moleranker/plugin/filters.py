@@ -21,7 +21,7 @@ from matchms_moleranker.check.study import CheckedStudy, check_study
 from matchms_moleranker.engine import result_tables as tables
 from matchms_moleranker.engine.conclusions import conclude
 from matchms_moleranker.engine.feature_results import compute_feature_results
-from matchms_moleranker.engine.ion_tables import ion_columns, share_hits, share_statuses
+from matchms_moleranker.engine.ion_tables import doubted_columns, ion_columns, share_hits, share_statuses
 from matchms_moleranker.engine.library_matches import find_matches
 from matchms_moleranker.engine.plan import open_search
 from matchms_moleranker.engine.ranking import rank_study
@@ -164,6 +164,7 @@ def add_ranked_hits[Spectra: (Spectrum, SpectraCollection, None)](
     best = {name: [rows[i][0].get(name) if rows[i] else None for i in range(len(statuses))] for name in hits}
     adducts_of_hits = pd.Series(best["adduct"], dtype=object)
     columns = ion_columns(study, compounds, adducts_of_hits) | compute_feature_results(ranking.case).values
+    columns |= doubted_columns(columns, compounds) if compounds else {}
     features = best | {"feature_id": [feature.id for feature in study.features]} | columns
     columns |= conclude(features, ranking.case.representatives, study, find_matches(ranking.case)).columns
     for name, column in columns.items():

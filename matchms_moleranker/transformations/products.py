@@ -21,7 +21,10 @@ from matchms_moleranker.transformations.sites import Product, Reactor
 TRANSFORMATION = "transformation"
 """The ``origin`` of a product that no database has."""
 BASE, RANKING_TIE_WEIGHT = 6.0, 0.5
-"""The log odds of a sure parent's only product by the commonest reaction, and what its tie to the parent adds."""
+"""The log odds of a parent's only product by the commonest reaction, and what its tie to the parent adds."""
+_SURE_PARENT, _PARENT_DOUBT = 1.5, 3
+"""What a sure hit adds as a parent, and how steeply that falls with the log of its probability. That probability is
+still a hopeful one here, and the products of doubtful parents would displace right hits."""
 LEAST_PROMISE = -4.5
 _USUAL_PARENTS = 100  # the more there are, the smaller is each one's share of the study's products
 _LEADS_PER_FEATURE = 3
@@ -42,6 +45,7 @@ def propose_products(scout: Scout, reactions: Sequence[Reaction], times: np.ndar
     shares = parents.weights[parent] / max(parents.weights.sum() / _USUAL_PARENTS, 1)
     log_odds = BASE + np.log(shares * [product.likelihood for product in drawn]) + elution_odds(expected, delays)
     log_odds += RANKING_TIE_WEIGHT * leads.ties[lead] + targets.log_room[target]
+    log_odds += np.where(sources >= 0, _SURE_PARENT + _PARENT_DOUBT * np.log(parents.weights[parent]), 0)
 
     row, smiles = pd.factorize(pd.Series([product.smiles for product in drawn], dtype=str))
     records = prepare_records(pd.DataFrame({"smiles": smiles})).take(row)

@@ -75,10 +75,20 @@ def test_every_ion_shows_its_compounds_answer_with_its_own_adduct(annotation):
     assert features.compound_id.tolist() == features.name.tolist() == ["tryptophan"] * 5 + ["caffeine"]
     assert features.adduct[:5].tolist() == ["[M+H]+", "[M+H-NH3]+", "[M+Na]+", "[M+H-C2H5NO]+", "[M+H]+"]
     assert features.ion[2:5].tolist() == ["[M+Na]+", "in-source fragment \N{MINUS SIGN}C2H5NO", "[M+H]+ isotope +1"]
-    assert features.probability[:5].nunique() == 1 and set(features.status) == {"ranked"}
+    assert np.ptp(features.probability[:5]) < 0.01 and set(features.status) == {"ranked"}
     best = annotation.candidates.query("rank == 1")
     assert best.feature_id.tolist() == features.feature_id.tolist() and best.mass_error_ppm.abs().max() < 3
     np.testing.assert_allclose(best[list(annotation.evidence)].sum(axis=1), best.score, atol=0.01)
+
+
+def test_a_doubtful_link_lowers_the_ions_probabilities_but_not_the_compounds(settings):
+    tryptophan, _, _, fragment, *_ = tryptophan_study().features
+    late = replace(fragment, retention_time=102.0, peaks=fragment.peaks[:0], fault="no_ms2")
+    found = annotate_study(Study([tryptophan, late]), settings)
+    (link,) = found.edges.query("relation == 'ion_identity'").weight
+    assert 0.5 < link < 0.95 and found.compounds.probability.tolist() == [found.features.probability[0]]
+    for whole, part in found.features[["probability", "close_probability", "formula_probability"]].to_numpy().T:
+        assert part == pytest.approx(link * whole, abs=1e-3)
 
 
 def test_edges_say_what_they_are(annotation):

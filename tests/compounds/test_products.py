@@ -31,7 +31,7 @@ IONS = {
     "unrelated": ("C15H25N2O", "C4H4N C10H7 C11H9O C5H5O", 500),
 }
 PROBES = [
-    "CN(C)CCOc1ccc(CCCCC=CC(=O)O)cc1", "CCNc1nc(Cl)nc(N)n1", "CCOP(=S)(OCC)Oc1ccc([N+](=O)[O-])cc1",
+    "CN(C)CCOc1ccc(CCCCC=CC(=O)O)cc1", "Oc1ccccc1", "CCNc1nc(Cl)nc(N)n1", "CCOP(=S)(OCC)Oc1ccc([N+](=O)[O-])cc1",
     "COc1c(Br)cc(F)cc1I", "CSCCC(N)C(N)=O", "CS(=O)CC1CO1", "O=CC(C)NC(C)=O", "Cn1cnc2c1c(=O)[nH]c(=O)n2C",
     "N#CC1CCC(=O)O1", "C[N+](C)([O-])CCN", "OCC1OC(Oc2ccccc2)C(O)C(O)C1O", "CC1OC(OC)C(O)C(O)C1O",
     "OC(=O)C1OC(OC)C(O)C(O)C1O", "OS(=O)(=O)OCCOP(=O)(O)O", "CNCCOCCO", LIDOCAINE, "CC(O)COCC(C)O",

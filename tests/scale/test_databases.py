@@ -107,9 +107,9 @@ def test_windows_find_what_a_scan_finds_and_read_little_else(db):
         assert database.between(lowest, lowest + widths).equals(records.filter(inside.any(1)))
 
     check()
-    store._read_group.cache_clear()
+    store._cached_group.cache_clear()
     assert len(database.between(database.masses[[400]], database.masses[[400]]))
-    assert store._read_group.cache_info().misses <= 2
+    assert store._cached_group.cache_info().misses <= 2
 
 
 @pytest.mark.parametrize(
