@@ -42,9 +42,8 @@ def explain(molecules: Molecules, rows: np.ndarray, carriers: np.ndarray, cells:
     shifts, at = np.empty(count, np.int64), 0
     for candidate, row in enumerate(rows):
         atoms = molecules.atoms[molecules.atom_offsets[row] : molecules.atom_offsets[row + 1]]
-        fragments = enumerate_fragments(
-            atoms, molecules.bonds[molecules.bond_offsets[row] : molecules.bond_offsets[row + 1]], 1
-        )
+        bonds = molecules.bonds[molecules.bond_offsets[row] : molecules.bond_offsets[row + 1]]
+        fragments = enumerate_fragments(atoms, bonds, np.int64(1))  # for a literal, numba would compile it again
         for peak, cell in enumerate(cells[candidate]):
             if cell < 0:
                 continue

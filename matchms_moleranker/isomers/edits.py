@@ -11,11 +11,21 @@ _MOVE, _SWITCH, _INSERT, _SHIFT, _EXCHANGE = range(5)
 
 
 @kernel
+def _chain_neighbours(orders: np.ndarray, atom: int) -> tuple[int, int]:
+    """The two neighbours of an atom that has two single bonds and no other; else -1."""
+    left, right, total = -1, -1, 0
+    for other in range(len(orders)):
+        if orders[atom, other]:
+            left, right, total = right, other, total + orders[atom, other]
+    return (left, right) if total == 2 else (-1, -1)
+
+
+@kernel
 def _list_edits(atoms: np.ndarray, orders: np.ndarray) -> list[tuple[int, int, int, int, int]]:
     """Each edit as its kind and four atoms. None joins two heteroatoms anew, unless it parts them elsewhere."""
     size, edits = len(atoms), [(0, 0, 0, 0, 0)][:0]
     bonds = [(a, b) for a in range(size) for b in range(size) if orders[a, b]]
-    carbon, free = atoms[:, KIND] == C, atoms[:, HYDROGEN_COUNT]
+    carbon, free = [atoms[a, KIND] == C for a in range(size)], atoms[:, HYDROGEN_COUNT]
     for a, b in bonds:
         single = orders[a, b] == 1
         for c in range(size):
@@ -34,7 +44,7 @@ def _list_edits(atoms: np.ndarray, orders: np.ndarray) -> list[tuple[int, int, i
                 edits.append((_SHIFT, a, b, c, d))
     for a in range(size):
         # A link of a chain, such as CH2 or O, goes into another bond.
-        if orders[a].sum() == 2 and orders[a].max() == 1:
+        if _chain_neighbours(orders, a)[0] >= 0:
             for c, d in bonds:
                 if c < d and a not in (c, d) and orders[c, d] == 1 and (carbon[a] or (carbon[c] and carbon[d])):
                     edits.append((_INSERT, a, 0, c, d))
@@ -64,7 +74,7 @@ def _apply(atoms: np.ndarray, orders: np.ndarray, kind: int, a: int, b: int, c: 
         _bond(atoms, orders, a, b, -1)
         _bond(atoms, orders, c, d, 1)
     elif kind == _INSERT:
-        left, right = np.flatnonzero(orders[a])
+        left, right = _chain_neighbours(orders, a)
         if orders[left, right]:
             return False
         for first, second, change in (a, left, -1), (a, right, -1), (left, right, 1), (c, d, -1), (a, c, 1), (a, d, 1):  # type: ignore[assignment]
@@ -74,16 +84,23 @@ def _apply(atoms: np.ndarray, orders: np.ndarray, kind: int, a: int, b: int, c: 
         atoms[a, KIND], atoms[b, KIND] = atoms[b, KIND], atoms[a, KIND]
         atoms[a, HYDROGEN_COUNT] += gain
         atoms[b, HYDROGEN_COUNT] -= gain
-    return atoms[:, HYDROGEN_COUNT].min() >= 0
+    fewest = 0
+    for hydrogens in atoms[:, HYDROGEN_COUNT]:
+        fewest = min(fewest, hydrogens)
+    return fewest >= 0
 
 
 @kernel
 def edit(seed: Graphs, limit: int) -> Graphs:
     """At most ``limit`` edits of the one graph in ``seed``, spread evenly. Some repeat, and some fall apart."""
     edits = _list_edits(seed.atoms[0], seed.orders[0])
-    count, made = min(len(edits), limit), 0
-    graphs = empty_graphs(count, seed.atoms.shape[1])
+    count, size, made = min(len(edits), limit), seed.atoms.shape[1], 0
+    graphs = empty_graphs(count, size)
     for at in range(count):
-        graphs.atoms[made], graphs.orders[made] = seed.atoms[0], seed.orders[0]
+        for atom in range(size):  # assigning whole arrays would take seconds to compile
+            for column in range(seed.atoms.shape[2]):
+                graphs.atoms[made, atom, column] = seed.atoms[0, atom, column]
+            for other in range(size):
+                graphs.orders[made, atom, other] = seed.orders[0, atom, other]
         made += _apply(graphs.atoms[made], graphs.orders[made], *edits[at * len(edits) // count])
     return Graphs(graphs.atoms[:made], graphs.orders[:made])
