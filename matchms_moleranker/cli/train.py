@@ -130,6 +130,22 @@ def classes(
     typer.echo(f"\n{trainer.train()}\n\nThe models and this report are in {out}; use them with --models.")
 
 
+@app.command()
+def retention(
+    times: Annotated[Path, Argument(help="A table with smiles and rt_min, and perhaps dataset and split.")],
+    out: Annotated[Path, Option(help="The folder to write.")],
+    effort: Effort = 1.0,
+    seed: Seed = 0,
+    device: Device = "auto",
+    workers: Workers = None,
+) -> None:
+    """Train the model of retention order afresh, and compare it with the shipped one."""
+    from matchms_moleranker.training.retention.train import train_retention
+
+    report = train_retention(times, out, effort, seed, workers, typer.echo, device)
+    typer.echo(f"\n{report}\n\nThe model and this report are in {out}; use it with --models.")
+
+
 app.command("ccs")(train_ccs)
 
 

@@ -25,7 +25,7 @@ _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "onnx_models" if (_PACKAGE / "onnx_models").is_dir() else _PACKAGE.parent / "onnx_models"
 _RANKING_MODELS = (
     "common_fragments", "encoder", "tower", "ranker", "peak_formulas", "peak_tower", "quick_fragmenter", "fragmenter",
-    "fusion", "calibration", "confidence",
+    "fusion", "calibration", "confidence", "retention",
 )  # fmt: skip
 _FORMULA_MODELS = ("formula_prior", "formula_ranker")
 _CLASS_MODELS = ("spectrum_classes", "structure_classes")

@@ -28,6 +28,7 @@ def moleranker_evidence() -> dict[str, Any]:
         other_ions,
         peak_formulas,
         priors,
+        retention,
         transformation,
     )
 
@@ -41,6 +42,7 @@ def moleranker_evidence() -> dict[str, Any]:
         "mass": mass.MASS,
         "isotopes": isotopes.ISOTOPES,
         "ccs": ccs.CCS,
+        "retention": retention.RETENTION,
         "adduct_prior": priors.ADDUCT_PRIOR,
         "ion_identity": ion_identity.ION_IDENTITY,
         "other_ions": other_ions.OTHER_IONS,

@@ -83,7 +83,7 @@ def test_devices_checks_and_times_every_model_on_both(gpu, command):
     assert all(len(list(map(float, rows[path.stem]))) == 4 for path in model_files())
     gpu.fault = "on_bits"
     status, said = command("devices", "--copies", 1)
-    assert status == 1 and said.endswith("for peak_tower on cuda, tower on cuda.")
+    assert status == 1 and said.endswith("for peak_tower on cuda, retention on cuda, tower on cuda.")
 
 
 def test_devices_without_a_gpu_gives_the_reason(gpu, command):

@@ -16,7 +16,7 @@ from matchms_moleranker.training.onnx_io import export_model
 
 CHECKOUT = Path(__file__).parents[2]
 PAGE = (CHECKOUT / "docs" / "hosts.md").read_text()
-OTHER_PAGES = "classes.md", "denovo.md", "formulas.md"
+OTHER_PAGES = "classes.md", "denovo.md", "formulas.md", "retention.md"
 needs_node = pytest.mark.skipif(
     not (CHECKOUT / "hosts" / "node" / "node_modules").is_dir(), reason="run npm install in hosts/node"
 )
