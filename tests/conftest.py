@@ -17,9 +17,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    """Parallel workers share it, so that the embedded database is prepared once."""
+    """Parallel workers share it, so that the embedded database is prepared once. CI brings one that has it."""
     base = tmp_path_factory.getbasetemp()
-    os.environ["MOLERANKER_CACHE"] = str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache")
+    fresh = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    os.environ["MOLERANKER_CACHE"] = os.environ.get("MOLERANKER_TEST_CACHE", str(fresh))
 
 
 @pytest.fixture

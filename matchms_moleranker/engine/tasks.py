@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from matchms_moleranker.hooks.registry import plugin_manager, providers
 from matchms_moleranker.inference.models import ranking_checksums
 from matchms_moleranker.runtime.cache import known_checksum
 from matchms_moleranker.runtime.checkpoints import Arrays, InMemory, Store, checkpoints, digest
-from matchms_moleranker.runtime.workers import cluster, code_checksum, overlapping
+from matchms_moleranker.runtime.workers import Map, cluster, code_checksum, overlapping
 from matchms_moleranker.settings import Settings
 
 
@@ -54,6 +54,7 @@ def carry_out(plan: Plan, store: Store, tasks: Iterable[Task]) -> Iterator[str]:
     """
     settings, many = plan.settings, len(plan.chunks) > 1
     own = replace(settings, progress=settings.progress and not many, scheduler=None)
+    runner: AbstractContextManager[Map]
     if settings.scheduler:
         runner = cluster(settings.scheduler)
         worker = _Worker(replace(own, workers=1), plan.library, plan.cascade.shortlist, _identify_scoring(settings))

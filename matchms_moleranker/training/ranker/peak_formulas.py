@@ -54,14 +54,16 @@ class FormulaPredictor(nn.Module):
     def forward(self, structures: Tensor, ions: Tensor, allowed: Tensor, owners: Tensor, cells: Tensor) -> Tensor:
         """The probability of each cell, which is candidate * formulas + formula. ``structures`` are unit vectors."""
         states = structures * structures.shape[1] ** 0.5 / 3 + self.ion(ions).index_select(0, owners)
-        hidden, last = self.head[:-1](torch.relu(states + self.block(states))), self.head[-1]
+        first, *_, last = self.head
+        hidden = torch.relu(first(torch.relu(states + self.block(states))))
         candidates = torch.div(cells, allowed.shape[1], rounding_mode="trunc")
         formulas = cells - candidates * allowed.shape[1]
 
         # The few ions of a batch hold about a quarter of the vocabulary, and only that is computed.
         wanted = allowed.amax(0).scatter(0, formulas, 1.0) > 0
         held, columns = wanted.nonzero()[:, 0], wanted.long().cumsum(0) - 1
-        logits = nn.functional.linear(hidden, last.weight.index_select(0, held), last.bias.gather(0, held))
+        weights, biases = last.parameters()
+        logits = nn.functional.linear(hidden, weights.index_select(0, held), biases.gather(0, held))
         odds = clipped_exp(logits, *_LOGIT_RANGE) * allowed.index_select(1, held).index_select(0, owners)
         totals = odds.sum(1) + _LEAST_TOTAL
         matched = odds.flatten().gather(0, candidates * odds.shape[1] + columns.gather(0, formulas))

@@ -60,12 +60,12 @@ class Times(NamedTuple):
     def datasets(self, split: str) -> list[pd.DataFrame]:
         return [own for _, own in self.table[self.table.split == split].groupby("dataset") if len(own) >= _FEWEST]
 
-    def batches(self, split: str, count: int, rng: np.random.Generator) -> np.ndarray:
-        """(count, data sets, drawn, 2): each molecule's row and its time."""
+    def batches(self, split: str, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        """Each is (data sets, drawn, 2): a molecule's row and its time."""
         datasets = [own[["row", "rt_min"]].to_numpy(float) for own in self.datasets(split)]
         chances = np.array([len(own) for own in datasets]) ** _SIZE_POWER
         chosen = rng.choice(len(datasets), (count, _DATASETS), p=chances / chances.sum())
-        return np.array([[rng.choice(datasets[number], _DRAWN) for number in batch] for batch in chosen])
+        return [np.array([rng.choice(datasets[number], _DRAWN) for number in batch]) for batch in chosen]
 
     def loss(self, network: RetentionOrder, batch: np.ndarray) -> Tensor:
         """The logistic loss of all pairs within a data set."""
