@@ -99,6 +99,8 @@ def studies(shared: Path, names: list[str], scratch: Path) -> None:
         runs = {"": features, ", ethanol": annotate(folder, "--db", db)}
         runs[", ethanol, peaks removed"] = without_peaks(folder, Settings(db=db))
         tables[name] = {variant: judge(folder, own) for variant, own in runs.items()}
+        is_fragment = tables[name][""].ion.str.contains("in-source", na=False)
+        tables[name][", without in-source fragments"] = tables[name][""][~is_fragment]
         confident = 100 * (features[["formula_probability", "probability"]] > CONFIDENT).mean()
         shares[name] = {"features": len(features), **confident.round(1)}
     pooled = {"the three studies": SCORED_STUDIES} if not names else {"all": names}

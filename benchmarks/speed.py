@@ -37,9 +37,12 @@ def commands(shared: Path) -> None:
         rows["library, empty cache"] = row(
             usage, cpu_yardsticks_per_candidate=usage.cpu / count / unit, yardstick_us=1e6 * unit
         )
-        rows["prepare structures_known"] = row(moleranker("db", "prepare", known, cache_folder=scratch / "known"))
+        moleranker("db", "prepare", known)
         count = (plasma / "spectra.mgf").read_text().count("BEGIN IONS")
-        unit, usage = yardstick(shared), annotate("known", *study_arguments(plasma), "--db", known)
+        unit, usage = (
+            yardstick(shared),
+            moleranker("annotate", *study_arguments(plasma), "--db", known, "--out", scratch / "out"),
+        )
         rows["plasma_skin, structures_known"] = row(
             usage, wall_yardsticks_per_spectrum=usage.wall / count / unit, yardstick_us=1e6 * unit
         )
@@ -48,6 +51,12 @@ def commands(shared: Path) -> None:
             measure([sys.executable, "-c", ONE_SPECTRUM], scratch / "embedded")
         )
     show({label: {key: round(value, 1) for key, value in values.items()} for label, values in rows.items()})
+
+
+def prepare(shared: Path) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        usage = moleranker("db", "prepare", shared / "data" / "structures_known.parquet", cache_folder=Path(name))
+    show({"prepare structures_known": row(usage)})
 
 
 def first_use(shared: Path) -> None:
@@ -166,7 +175,7 @@ def towers(shared: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (commands, first_use, interfaces, towers)}
+    parts = {part.__name__: part for part in (commands, prepare, first_use, interfaces, towers)}
     options = parser(__doc__)
     options.add_argument("part", choices=parts)
     arguments = options.parse_args()

@@ -23,11 +23,13 @@ class Bar(NamedTuple):
     """Before fragmentation, "none of these" is too unsure a verdict to shorten a list any further."""
     fewest: int
     most: int
+    spared: int = 0
+    """How many fewer than the ``fewest`` a list gets whose presence is below ``least_presence``."""
 
 
 class Cascade(NamedTuple):
     longlist: Bar = Bar(6e-4, 0.3, 2, 600)
-    shortlist: Bar = Bar(8e-3, 0.45, 2, 400)
+    shortlist: Bar = Bar(8e-3, 0.45, 2, 400, 1)
 
 
 def narrow(scored: Scored, bar: Bar) -> tuple[Scored, np.ndarray]:
@@ -35,7 +37,9 @@ def narrow(scored: Scored, bar: Bar) -> tuple[Scored, np.ndarray]:
     case, features = scored.case, scored.case.candidates.feature
     hope = np.maximum(case.presence, bar.least_presence) ** _PRESENCE_POWER
     scale = hope * np.maximum(scored.counts / _USUAL_LIST, 1)
-    contenders = case.places < np.where(case.beliefs * scale[features] >= bar.probability, bar.most, bar.fewest)
+    fewest = bar.fewest - bar.spared * (case.presence < bar.least_presence)
+    promising = case.beliefs * scale[features] >= bar.probability
+    contenders = case.places < np.where(promising, bar.most, fewest[features])
     rows = np.flatnonzero(contenders | (case.places < max(case.settings.top, MIN_KEPT)))
     candidates, ions = case.candidates.take(rows).compact()
     evidence = scored.evidence.take(rows, ions=ions)

@@ -13,7 +13,7 @@ from matchms_moleranker.candidates.database import EMBEDDED, searches_embedded
 from matchms_moleranker.candidates.records import prominences
 from matchms_moleranker.candidates.search import Candidates
 from matchms_moleranker.case import Case, Stage
-from matchms_moleranker.chemistry.elements import format_formulas
+from matchms_moleranker.chemistry.elements import format_formulas, formula_keys
 from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.engine.fusion import Scored
@@ -69,16 +69,18 @@ def describe_rivals(case: Case, hits: np.ndarray, barred: np.ndarray | None = No
     """
     unasked = [*as_names(case.settings.without), *(registered("evidence").keys() - _STRUCTURAL)]
     quiet = replace(case, settings=replace(case.settings, without=unasked, progress=False))
-    listed = case.candidates.identities
+    listed, formulas = case.candidates.identities, case.candidates.molecules.formulas[case.candidates.row[hits]]
+    by_formula = formula_keys(formulas).argsort(kind="stable")  # isomers share their rivals, which are prepared once
+    batches = [np.sort(by_formula[start : start + _BATCH]) for start in range(0, len(hits), _BATCH)]
+    described = np.zeros((len(hits), len(DESCRIPTORS)), np.float32)
 
-    def describe(start: int) -> np.ndarray:
-        own = case.candidates.take(hits[start : start + _BATCH])
-        return _contest(quiet, own, _assemble_field(case.settings, own, listed, barred))
+    def describe(batch: np.ndarray) -> None:
+        own = case.candidates.take(hits[batch])
+        described[batch] = _contest(quiet, own, _assemble_field(case.settings, own, listed, barred))
 
-    starts = range(0, len(hits), _BATCH)
-    with overlapping(len(starts) > 1 and case.settings.threads > 1) as spread:
-        batches = progress_bar(spread(describe, starts), "Trying rival isomers", len(starts), case.settings.progress)
-        return np.vstack([np.empty((0, len(DESCRIPTORS))), *batches], dtype=np.float32)
+    with overlapping(len(batches) > 1 and case.settings.threads > 1) as spread:
+        list(progress_bar(spread(describe, batches), "Trying rival isomers", len(batches), case.settings.progress))
+    return described
 
 
 def _assemble_field(settings: Settings, hits: Candidates, listed: pd.MultiIndex, barred: np.ndarray | None) -> Field:

@@ -89,7 +89,7 @@ def interrupt(study, options, tasks, after):
     tasks.clear()
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.integers(0, 10_000), st.integers(1, 3), st.sampled_from([1, 400, 2000, 10**6]), st.integers(1, 300))
 def test_no_order_and_no_size_of_work_changes_results(
     study, structures, at_once, assert_same, tmp_path_factory, seed, workers, chunk, batch

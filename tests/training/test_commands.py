@@ -56,11 +56,6 @@ def test_the_ranking_models_are_rebuilt_and_said_to_be_worse(example, study_file
     assert "Warning: the new model is worse" in said and "Warning: this check leaves out" in said
 
 
-def test_refitting_fusion_on_one_labs_few_molecules_comes_with_a_warning(toy, tmp_path, command):
-    status, said = command("train", "ranker", toy / "standards.mgf", "--parts", "fusion", "--out", tmp_path)
-    assert status == 0 and re.search(r"Warning: .* rest on \d\d val molecules and 0 studies", said), said
-
-
 def test_an_interrupted_run_goes_on_where_it_stopped(toy, tmp_path, monkeypatch):
     def trainer(say, seed=0):
         return Trainer(toy / "standards.mgf", [toy / "structures.parquet"], tmp_path, True, 0.07, seed, 1, say)

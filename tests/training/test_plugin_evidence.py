@@ -1,6 +1,7 @@
 """A stranger's evidence with descriptors, from fitting to the report."""
 
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -40,7 +41,7 @@ def test_a_plugins_descriptors_are_fitted_and_shown(toy, tmp_path, install_plugi
     status, said = command(
         "train", "ranker", tmp_path / "few.parquet", "--structures", db, "--parts", "fusion", "--out", models
     )
-    assert status == 0, said
+    assert status == 0 and re.search(r"Warning: .* rest on \d+ val molecules and 0 studies", said), said
     assert json.loads((models / "fusion.json").read_text())["settings"]["descriptors"]["assay"] == ["nothing", "found"]
 
     example = held_out.iloc[0]

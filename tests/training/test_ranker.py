@@ -103,7 +103,8 @@ def test_a_predictor_of_peaks_overfits_a_few_spectra(library, which):
     assert loss(trained, batch).item() < before - 1
 
 
-def test_no_step_mixes_devices(library, one_device):
+def test_no_step_mixes_devices(library, one_device, monkeypatch):
+    monkeypatch.setattr("torch.fx.experimental._config.meta_nonzero_assume_all_nonzero", True)
     for network, loss, batch in small_networks(library):
         network = network.to("meta")
         with one_device:
