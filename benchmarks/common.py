@@ -85,7 +85,10 @@ def read_tsv(path: Path) -> pd.DataFrame:
 
 @cache
 def _script(path: Path) -> dict:
-    return runpy.run_path(str(path))
+    script = runpy.run_path(str(path))
+    if "skeleton" in script:  # ablations score the same structures again and again
+        script["score"].__globals__["skeleton"] = cache(script["skeleton"])
+    return script
 
 
 def score(shared: Path, answers: pd.DataFrame, hits: pd.DataFrame) -> dict:

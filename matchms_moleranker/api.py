@@ -55,7 +55,7 @@ def annotate(
         annotation = annotate_study(study, settings, saving)
         annotation.run["inputs"] = describe_inputs(inputs)
         if out is not None:
-            write_outputs(annotation, Path(out), settings.threads > 1)
+            write_outputs(annotation, Path(out))
     return annotation
 
 

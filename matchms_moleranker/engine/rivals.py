@@ -25,7 +25,7 @@ from matchms_moleranker.isomers.graphs import graph_of
 from matchms_moleranker.numerics.segments import expand_ranges, ranks, rows_between
 from matchms_moleranker.runtime.progress import progress_bar
 from matchms_moleranker.runtime.workers import overlapping
-from matchms_moleranker.settings import Settings, as_names
+from matchms_moleranker.settings import as_names
 
 DESCRIPTORS = (
     "contested", "edits_lead", "edits_ahead", "log_edits", "embedded_lead", "embedded_lead_with_popularity",
@@ -69,25 +69,25 @@ def describe_rivals(case: Case, hits: np.ndarray, barred: np.ndarray | None = No
     """
     unasked = [*as_names(case.settings.without), *(registered("evidence").keys() - _STRUCTURAL)]
     quiet = replace(case, settings=replace(case.settings, without=unasked, progress=False))
-    listed, formulas = case.candidates.identities, case.candidates.molecules.formulas[case.candidates.row[hits]]
+    formulas = case.candidates.molecules.formulas[case.candidates.row[hits]]
     by_formula = formula_keys(formulas).argsort(kind="stable")  # isomers share their rivals, which are prepared once
     batches = [np.sort(by_formula[start : start + _BATCH]) for start in range(0, len(hits), _BATCH)]
     described = np.zeros((len(hits), len(DESCRIPTORS)), np.float32)
 
     def describe(batch: np.ndarray) -> None:
         own = case.candidates.take(hits[batch])
-        described[batch] = _contest(quiet, own, _assemble_field(case.settings, own, listed, barred))
+        described[batch] = _contest(quiet, own, _assemble_field(case, own, barred))
 
     with overlapping(len(batches) > 1 and case.settings.threads > 1) as spread:
         list(progress_bar(spread(describe, batches), "Trying rival isomers", len(batches), case.settings.progress))
     return described
 
 
-def _assemble_field(settings: Settings, hits: Candidates, listed: pd.MultiIndex, barred: np.ndarray | None) -> Field:
-    """Each structure once for each hit, and none that is ``listed`` for the hit's feature."""
+def _assemble_field(case: Case, hits: Candidates, barred: np.ndarray | None) -> Field:
+    """Each structure once for each hit, and none that the hit's feature lists."""
     everyone, structures = np.arange(len(hits)), hits.molecules.take(hits.row)
     parts = [Field(structures, everyone, everyone, np.full(len(hits), Source.HIT), np.zeros(len(hits)))]
-    if searches_embedded(settings):
+    if searches_embedded(case.settings):
         parts[0].prominence[:] = hits.records["prominence"].to_numpy()[hits.row]
     else:
         known = _embedded_isomers(structures)
@@ -105,6 +105,7 @@ def _assemble_field(settings: Settings, hits: Candidates, listed: pd.MultiIndex,
     identities = pd.MultiIndex.from_arrays([hits.feature[field.hit], field.molecules.keys[field.row]])
     usable = (field.molecules.formulas[field.row] == structures.formulas[field.hit]).all(1)
     usable &= field.molecules.keys[field.row] != 0
+    listed = case.candidates.take(np.isin(case.candidates.feature, hits.feature)).identities
     hidden = usable & ~identities.duplicated() & ~identities.isin(listed)
     field = field.take(hidden | (field.source == Source.HIT))
     return field.take(np.argsort(field.hit, kind="stable"))

@@ -17,7 +17,6 @@ from matchms_moleranker.outputs.provenance import RUN_NAME, recorded_outputs, wr
 from matchms_moleranker.outputs.report import write_report
 from matchms_moleranker.results import Annotation
 from matchms_moleranker.runtime.files import checksum, replace_together, require_writable, staging_folder
-from matchms_moleranker.runtime.workers import overlapping
 
 WRITERS = {
     "features.tsv": spreadsheets.write_features,
@@ -35,15 +34,14 @@ WRITERS = {
 }
 
 
-def write_outputs(annotation: Annotation, folder: Path, overlap: bool = False) -> None:
+def write_outputs(annotation: Annotation, folder: Path) -> None:
     """Write every file of a run into ``folder``. An earlier run's files stay until all the new ones are complete.
 
     If one of those was edited or opened during the run, they all stay, and the error names a subfolder with the new.
-    With ``overlap``, two files are written at a time.
     """
     with _refusing(folder), staging_folder(folder) as staging:
-        with overlapping(overlap) as spread:
-            list(spread(lambda name: WRITERS[name](annotation, staging / name), WRITERS))
+        for name, write in WRITERS.items():
+            write(annotation, staging / name)
         write_run(annotation, staging / RUN_NAME, {name: staging / name for name in WRITERS})
         try:
             check_folder(folder, [])

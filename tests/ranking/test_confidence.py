@@ -47,8 +47,7 @@ def test_a_lone_isomer_is_doubted_and_its_rivals_stay_hidden(cocaine, tmp_path):
 def test_a_rival_is_an_unlisted_isomer_and_can_be_barred(cocaine, tmp_path):
     case = rank_study(Study([cocaine]), lone(tmp_path, CLOSE_ISOMER)).case
     key = prepare_structures([COCAINE])["key"].to_numpy()
-    hits = case.candidates
-    field, barred = (rivals._assemble_field(case.settings, hits, hits.identities, own) for own in (None, key))
+    field, barred = (rivals._assemble_field(case, case.candidates, own) for own in (None, key))
     keys = field.molecules.keys[field.row]
     assert (
         len(set(keys)) == len(keys) > 10 and (field.molecules.formulas[field.row] == field.molecules.formulas[0]).all()
