@@ -9,7 +9,7 @@ from matchms_moleranker.engine.fusion import Scored
 
 MIN_KEPT = 20
 """Candidates that stay listed even if they are no contenders."""
-_PRESENCE_POWER = 4
+_PRESENCE_POWER = 5
 """It saves work on the many features of a study that will get no probable hit. Of the validation answers that came
 first in the end, nine in ten were on lists with a presence above 0.7 after screening."""
 _USUAL_LIST = 100  # in longer lists, the bar for contenders falls in proportion
@@ -28,8 +28,8 @@ class Bar(NamedTuple):
 
 
 class Cascade(NamedTuple):
-    longlist: Bar = Bar(6e-4, 0.3, 2, 600)
-    shortlist: Bar = Bar(8e-3, 0.45, 2, 400, 1)
+    longlist: Bar = Bar(4e-4, 0.35, 2, 600)
+    shortlist: Bar = Bar(4e-3, 0.45, 2, 400, 1)
 
 
 def narrow(scored: Scored, bar: Bar) -> tuple[Scored, np.ndarray]:

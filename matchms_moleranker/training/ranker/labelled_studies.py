@@ -34,7 +34,7 @@ from matchms_moleranker.training.processes import work_ahead
 from matchms_moleranker.training.ranker.towers import degrade
 
 _OUTCOME_SHARES = 0.45, 0.35, 0.2
-_THOROUGH = Cascade(Bar(1e-4, 0.85, 40, 150), Bar(1e-3, 0.85, 16, 40))
+_THOROUGH = Cascade(Bar(1e-4, 0.87, 40, 150), Bar(1e-3, 0.87, 16, 40))
 _LOG_DECOY_SHARES = -2, 4  # a third of the lists are thinned, to as little as a hundredth
 _MANY_CORES, _THREADS_EACH = 8, 3
 _SHARED_IONS, _WITH_LIBRARY = 20, 400
