@@ -43,10 +43,12 @@ def test_the_studys_drift_is_learned():
 
 def test_a_list_that_screening_distrusts_keeps_its_leaders_as_contenders():
     case = plan_run(Study([Feature("1", 166.0863, adduct="[M+H]+")]), Settings(bind_adducts=True)).case(0)
-    leaders, size = Cascade().shortlist.fewest + 3, len(case.candidates)
+    leaders, size = Cascade().shortlist.fewest + 2, len(case.candidates)
     case = replace(case, scores=np.where(np.arange(size) < leaders, 20.0, 0), presence=np.array([1e-4]))
     scored = Scored(case, EvidenceTable(), {}, np.array([size]))
     assert narrow(scored, Cascade().shortlist)[0].case.contenders.sum() == leaders < size
+    without_leaders = replace(scored, case=replace(case, scores=np.zeros(size)))
+    assert narrow(without_leaders, Cascade().shortlist)[0].case.contenders.sum() == 1
 
 
 def test_isotope_ratios_are_the_textbook_ones():
