@@ -46,6 +46,12 @@ class Molecules(NamedTuple):
     def on_bits(self, row: int) -> np.ndarray:
         return self.bits[slice(*self.bit_offsets[row : row + 2])]
 
+    def padded_bits(self, rows: np.ndarray, padding: int) -> np.ndarray:
+        """The on-bits of each of ``rows`` along a new last axis, as int64."""
+        starts, stops = self.bit_offsets[rows][..., None], self.bit_offsets[rows + 1][..., None]
+        places = starts + np.arange((stops - starts).max())
+        return np.where(places < stops, self.bits.take(places, mode="clip").astype(np.int64), padding)
+
     @classmethod
     def from_table(cls, table: pa.Table) -> Molecules:
         """From the columns that ``to_table`` wrote. Copies, since numba would compile again for read-only arrays."""

@@ -9,7 +9,7 @@ from scipy.optimize import isotonic_regression
 _WINDOWS, _NARROWEST_WINDOW = 6, 15  # hits
 _MEDIAN_DEVIATION = 0.74  # of Student's t, in units of its scale
 _LEAST_SCALE = 0.9
-"""About the model's error on its validation molecules. A run's few hits may fit better by chance."""
+"""A floor that was chosen, not fitted: a run's few hits may fit better by chance."""
 
 
 class Gradient(NamedTuple):

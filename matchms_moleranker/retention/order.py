@@ -13,10 +13,8 @@ _BITS_PER_BATCH = 20_000
 
 def order_inputs(molecules: Molecules, rows: np.ndarray) -> dict[str, np.ndarray]:
     """``on_bits`` are counted from 1 and padded with 0. ``elements`` are the counts of the first elements."""
-    starts, stops = molecules.bit_offsets[rows, None], molecules.bit_offsets[rows + 1, None]
-    places = starts + np.arange((stops - starts).max())
     return {
-        "on_bits": np.where(places < stops, molecules.bits.take(places, mode="clip").astype(np.int64) + 1, 0),
+        "on_bits": molecules.padded_bits(rows, -1) + 1,
         "elements": molecules.formulas[rows, :COUNTED_ELEMENTS].astype(np.float32),
     }
 

@@ -50,9 +50,7 @@ def embed_bits(tower: StructureTower, bits: Tensor) -> Tensor:
 
 def padded_bits(molecules: Molecules, rows: np.ndarray) -> Tensor:
     """The on-bits of each of ``rows`` along a new last axis, padded with ``FINGERPRINT_BITS``."""
-    starts, stops = molecules.bit_offsets[rows][..., None], molecules.bit_offsets[rows + 1][..., None]
-    places = starts + np.arange((stops - starts).max())
-    return torch.from_numpy(np.where(places < stops, molecules.bits.take(places, mode="clip"), FINGERPRINT_BITS)).long()
+    return torch.from_numpy(molecules.padded_bits(rows, FINGERPRINT_BITS))
 
 
 def bpr_loss(right: Tensor, wrong: Tensor, valid: Tensor) -> Tensor:
