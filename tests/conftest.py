@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ from matchms_moleranker.hooks.registry import plugin_manager
 
 # Beside a second test process, torch's waiting threads would spin, and training would take many times as long.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+gc.set_threshold(50_000)  # as the command does: importing and compiling make millions of objects
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

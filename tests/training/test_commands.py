@@ -27,7 +27,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 @pytest.mark.usefixtures("study_files")
 def test_a_new_user_trains_exports_and_annotates(example):
-    trained, exported, _ = example("training.md", "standards.mgf", "--effort", 0.3)
+    trained, exported, _ = example("training.md", "standards.mgf", "--effort", 0.1)
     report = Path("my-models/ranker_training.txt").read_text()
     assert report.strip() in trained and report.splitlines()[-1] in exported
     molecules = pd.read_csv("my-run/ranker_training.tsv", sep="\t")
@@ -58,7 +58,7 @@ def test_the_ranking_models_are_rebuilt_and_said_to_be_worse(example, study_file
 
 def test_an_interrupted_run_goes_on_where_it_stopped(toy, tmp_path, monkeypatch):
     def trainer(say, seed=0):
-        return Trainer(toy / "standards.mgf", [toy / "structures.parquet"], tmp_path, True, 0.07, seed, 1, say)
+        return Trainer(toy / "standards.mgf", [toy / "structures.parquet"], tmp_path, True, 0.1, seed, 1, say)
 
     def interrupt(line):
         if line.startswith("Epoch 1"):
@@ -66,14 +66,14 @@ def test_an_interrupted_run_goes_on_where_it_stopped(toy, tmp_path, monkeypatch)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoint, "SAVE_SECONDS", 0)
-        trainer(interrupt).train("fragmenter")
+        trainer(interrupt).train("quick_fragmenter")
     assert not list(tmp_path.glob("*.onnx"))
     with pytest.raises(MoleRankerError, match="differs in its seed"):
-        trainer(print, seed=1).train("fragmenter")
+        trainer(print, seed=1).train("quick_fragmenter")
     said = []
-    trainer(said.append).train("fragmenter")
+    trainer(said.append).train("quick_fragmenter")
     assert [line.split(":")[0] for line in said if line.startswith("Epoch")] == ["Epoch 2 of 3", "Epoch 3 of 3"]
-    assert [path.name for path in tmp_path.rglob("*.onnx")] == ["fragmenter.onnx"]
+    assert [path.name for path in tmp_path.rglob("*.onnx")] == ["quick_fragmenter.onnx"]
 
 
 def test_the_ccs_model_is_fine_tuned_and_rebuilt(example, ccs_table):
