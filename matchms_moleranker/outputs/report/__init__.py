@@ -8,7 +8,7 @@ from importlib import resources
 from pathlib import Path
 from string import Template
 
-from matchms_moleranker.outputs.report.payload import pack
+from matchms_moleranker.outputs.report.payload import describe, packed_columns
 from matchms_moleranker.results import Annotation
 
 DRAWING_SCRIPTS = ("dom", "geometry", "smiles", "rings", "untangle", "layout", "structure")
@@ -16,6 +16,8 @@ _PANEL_SCRIPTS = ("candidates", "peaks", "plot", "spectrum", "evidence", "abunda
 _COMPOUND_SCRIPTS = ("answer", "common", "library", "family")
 _LIST_SCRIPTS = ("search", "filters", "table", "export", "overview", "classes")
 _SCRIPTS = (*DRAWING_SCRIPTS, "text", "data", *_COMPOUND_SCRIPTS, *_PANEL_SCRIPTS, *_LIST_SCRIPTS, "address", "main")
+_COLUMN = '<template data-column="{}" data-kind="{}" data-packing="{}">{}</template>'
+"""Browsers read the text of a template three times as fast as that of a script."""
 
 
 def write_report(annotation: Annotation, path: Path) -> None:
@@ -25,7 +27,8 @@ def write_report(annotation: Annotation, path: Path) -> None:
         style=_asset("style.css"),
         script=script,
         script_hash=f"sha256-{digest}",
-        payload=json.dumps(pack(annotation)).replace("<", r"\u003c"),
+        payload=json.dumps(describe(annotation)).replace("<", r"\u003c"),
+        columns="\n".join(_COLUMN.format(*column) for column in packed_columns(annotation)),
     )
     path.write_bytes(page.encode())
 

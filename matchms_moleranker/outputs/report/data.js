@@ -11,16 +11,29 @@ const LIKELY = 80, // per cent
   POSSIBLE = 50;
 const data = {};
 
-async function unpack([kind, packed]) {
-  const text = atob(packed),
-    bytes = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+function fromBase64(text) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(text); // far quicker, but only since 2025
+  const binary = atob(text),
+    bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < binary.length; i++) bytes[i] = binary.charCodeAt(i);
+  return bytes;
+}
+
+function inflate(bytes) {
   const inflater = new DecompressionStream("deflate"),
     writer = inflater.writable.getWriter();
   writer.write(bytes);
   writer.close();
-  const buffer = await new Response(inflater.readable).arrayBuffer();
-  return kind === "text" ? new TextDecoder().decode(buffer).split("\n").slice(0, -1) : new ARRAY_TYPES[kind](buffer);
+  return new Response(inflater.readable).arrayBuffer();
+}
+
+async function unpack(template) {
+  const { column, kind, packing } = template.dataset,
+    bytes = fromBase64(template.content.textContent),
+    buffer = packing === "deflate" ? await inflate(bytes) : bytes.buffer;
+  data[column] =
+    kind === "text" ? new TextDecoder().decode(buffer).split("\n").slice(0, -1) : new ARRAY_TYPES[kind](buffer);
+  template.remove();
 }
 
 /** Turns the sizes of consecutive groups into a function from a group to its rows. */
@@ -31,10 +44,9 @@ function rowsOfGroups(counts) {
 }
 
 async function loadData() {
-  const { columns, ...plain } = JSON.parse(byId("payload").textContent);
+  Object.assign(data, JSON.parse(byId("payload").textContent));
   byId("payload").remove();
-  Object.assign(data, plain);
-  await Promise.all(Object.entries(columns).map(async ([name, column]) => (data[name] = await unpack(column))));
+  await Promise.all([...document.querySelectorAll("template[data-column]")].map(unpack));
   data.features = range(data.id.length);
   data.hitsOf = rowsOfGroups(data.hitCount);
   data.peaksOf = rowsOfGroups(data.peakCount);

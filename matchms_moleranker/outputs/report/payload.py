@@ -1,4 +1,4 @@
-"""The report's data: deflated columns that ``data.js`` unpacks into typed arrays."""
+"""The report's data: columns that ``data.js`` unpacks into typed arrays."""
 
 import base64
 import zlib
@@ -22,15 +22,13 @@ from matchms_moleranker.study import Abundances, Feature
 Columns = Iterator[tuple[str, np.ndarray | pa.Array]]
 
 _MAX_PEAKS = 300
+_WORTH_INFLATING = 0.7  # of its size; a column that shrinks less would only make the page slow to open
 _STEPS_PER_DECADE = 48  # an abundance is one byte: 255 is the feature's highest, and 0 is absent
 
 
-def pack(annotation: Annotation) -> dict[str, Any]:
+def describe(annotation: Annotation) -> dict[str, Any]:
+    """All that is no column."""
     table = annotation.study.abundances
-    parts = [_features(annotation), _hits(annotation), _fragments(annotation), _edges(annotation), _peaks(annotation)]
-    parts += [_families(annotation), _references(annotation)]
-    if table is not None:
-        parts.append(_abundances(table))
     return {
         "run": run_record(annotation),
         "notes": list(dict.fromkeys([*annotation.study.notes, *annotation.run.get("notes", ())])),
@@ -48,11 +46,19 @@ def pack(annotation: Annotation) -> dict[str, Any]:
         "scoredPeaks": MAX_PEAKS,
         "maxPeaks": _MAX_PEAKS,
         "stepsPerDecade": _STEPS_PER_DECADE,
-        "columns": {name: _encode(column) for part in parts for name, column in part},
     }
 
 
-def _encode(column: np.ndarray | pa.Array) -> tuple[str, str]:
+def packed_columns(annotation: Annotation) -> list[tuple[str, str, str, str]]:
+    """Each one's name, kind, packing and base64 text. No name comes from the user."""
+    makers = _features, _hits, _fragments, _edges, _peaks, _families, _references
+    parts = [make(annotation) for make in makers]
+    if annotation.study.abundances is not None:
+        parts.append(_abundances(annotation.study.abundances))
+    return [(name, *_encode(column)) for part in parts for name, column in part]
+
+
+def _encode(column: np.ndarray | pa.Array) -> tuple[str, str, str]:
     if isinstance(column, np.ndarray):
         if column.dtype.kind in "iu":
             column = column.astype(np.min_scalar_type(column.max(initial=0)), copy=False)
@@ -61,7 +67,9 @@ def _encode(column: np.ndarray | pa.Array) -> tuple[str, str]:
         kind, raw = "text", joined(concatenate(one_line(column), "\n"), "")
     # Numbers seldom repeat, so the search for earlier matches is skipped, which makes packing much faster.
     packer = zlib.compressobj(1, strategy=zlib.Z_DEFAULT_STRATEGY if kind == "text" else zlib.Z_RLE)
-    return kind, base64.b64encode(packer.compress(raw) + packer.flush()).decode()
+    deflated = packer.compress(raw) + packer.flush()
+    packing, chosen = ("deflate", deflated) if len(deflated) < _WORTH_INFLATING * len(raw) else ("none", raw)
+    return kind, packing, base64.b64encode(chosen).decode()
 
 
 def _numbers(column: pd.Series, dtype: type = np.float32) -> np.ndarray:

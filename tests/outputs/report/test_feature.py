@@ -18,6 +18,16 @@ def test_overview_and_best_feature(page):
     expect(page.locator("#caveat")).to_be_in_viewport()
 
 
+def test_a_browser_of_2023_unpacks_the_same_numbers(page, results):
+    older = page.context.browser.new_page(offline=True)
+    older.add_init_script("delete Uint8Array.fromBase64")
+    older.goto((results / "report.html").as_uri())
+    older.wait_for_selector("body[data-ready]")
+    columns = "[data.peakMz, data.abundance, data.names].map((column) => [...column])"
+    assert older.evaluate(columns) == page.evaluate(columns) and all(page.evaluate(columns))
+    older.close()
+
+
 def test_peaks_show_their_fragments(open_report, results):
     page = open_report(results, "#feature=a+%22b%22+%3Cc%3E%26%C3%A9%2C%231")
     expect(page.locator("#spectrum h3")).to_contain_text("explains 1 of 2 fragment peaks")
