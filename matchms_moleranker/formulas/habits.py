@@ -99,7 +99,7 @@ def _fit_shares(options: AdductOptions, found: Hypotheses, beliefs: np.ndarray) 
     usual = np.where(options.stated, usual, usual * (seen + floor) / (foreseen + floor))
     usual /= np.maximum(usual.sum(1, keepdims=True), 1e-30)
     firmness = _ADDUCT_PRIOR_FEATURES + _ADDUCT_CAUTION * totals
-    return (counts + firmness * usual) / (totals + firmness)
+    return options.with_usual_losses((counts + firmness * usual) / (totals + firmness))
 
 
 def isotope_odds(precursors: Precursors, found: Hypotheses, scales: np.ndarray) -> np.ndarray:

@@ -51,7 +51,8 @@ def infer_formulas(
         contest = contest.deciding(habits.isotope_odds(precursors, found, scales))
         expected = replace(expected, isotope_scale=scales)
     if settings.graph and "ion_identity" not in as_names(settings.without):
-        contest = contest.adding(votes_of_ions(adduct_pairs(study, precursors.adducts), found, contest.beliefs))
+        pairs = adduct_pairs(study, precursors.adducts)
+        contest = contest.adding(votes_of_ions(pairs, precursors.adducts, found, contest.beliefs))
     if (spectral := edges().get("spectral")) is not None:
         contest = contest.adding(*votes_of_spectra(spectral, precursors, expected.spread, found, contest.beliefs))
 

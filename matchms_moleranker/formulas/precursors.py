@@ -17,6 +17,8 @@ USUAL_TRUST = 0.8
 """The share of stated adducts that are right, before a study has shown its own."""
 RADICAL = -3.0
 """The log odds of a neutral molecule under ``[M]+``, which is tried only where the file states that or ``[M+H]+``."""
+LONE_LOSSES = 0.5
+"""Of the ions that lost a part in the source, the share that no other ion vouches for. It is chosen, not fitted."""
 IMPOSSIBLE = -1e3
 """Log odds."""
 _PROTONATED, _BARE = parse_adduct("[M+H]+"), parse_adduct("[M]+")
@@ -63,6 +65,19 @@ class AdductOptions(NamedTuple):
         stated, usual = self.stated @ fold > 0, (self.weights @ fold > 0) * np.exp(log_frequencies(self.adducts))
         usual /= np.maximum(usual.sum(1, keepdims=True), 1e-30)
         return np.where(stated.any(1, keepdims=True), trust * stated + (1 - trust) * usual, usual)
+
+    def with_usual_losses(self, shares: np.ndarray) -> np.ndarray:
+        """No spectrum shows what was lost in the source, so a study cannot tell how often that happens.
+
+        Where no adduct is stated, the (de)protonated molecule and its losses divide their share in a fixed way.
+        """
+        losing = np.array([adduct.loses_atoms for adduct in self.adducts], bool)
+        plain = np.array([a.multiplier == abs(a.charge) == 1 and not a.carrier.any() for a in self.adducts], bool)
+        family = plain * np.array([adduct.polarity for adduct in self.adducts])
+        alike = (np.outer(family, family) > 0) | np.eye(len(family), dtype=bool)
+        usual = self.usual_shares() * np.where(losing, LONE_LOSSES, 1)
+        divided = shares @ alike * usual / np.maximum(usual @ alike, 1e-30)
+        return np.where(self.stated.any(1, keepdims=True), shares, divided)
 
     def log_odds(self, shares: np.ndarray) -> np.ndarray:
         """(features, adducts)."""

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from matchms_moleranker.chemistry.adducts import Adduct
 from matchms_moleranker.chemistry.elements import MASSES, formula_keys, parse_formula
-from matchms_moleranker.formulas.hypotheses import Hypotheses
-from matchms_moleranker.formulas.precursors import Precursors
+from matchms_moleranker.formulas.hypotheses import DistinctIons, Hypotheses
+from matchms_moleranker.formulas.precursors import LONE_LOSSES, Precursors
 from matchms_moleranker.formulas.record import feature_keys
 from matchms_moleranker.graph.edges import Edges
 from matchms_moleranker.graph.ion_identity import AdductPairs
@@ -35,21 +36,25 @@ class _Links(NamedTuple):
     """Its key."""
 
 
-def votes_of_ions(pairs: AdductPairs, found: Hypotheses, beliefs: np.ndarray) -> np.ndarray:
+def votes_of_ions(pairs: AdductPairs, adducts: list[Adduct], found: Hypotheses, beliefs: np.ndarray) -> np.ndarray:
     """Co-eluting ions that give one mass have one formula. Gives log odds for each hypothesis."""
     (listener, speaker, weight), zeros = pairs.edges, np.zeros(len(pairs.source_adduct), np.int64)
     links = _Links(listener, speaker, weight, zeros)
     link, row = _speeches(links, found, beliefs)
     said = np.flatnonzero(found.adduct[row] == pairs.target_adduct[link])
     link, row = link[said], row[said]
-    votes = _deliver(links, link, row, pairs.source_adduct[link], found, beliefs)
-    return np.log1p(_ION_GAIN * np.minimum(votes, _MOST_IONS))
+    keys = formula_keys(found.formulas)
+    votes = _deliver(links, link, keys[row] + pairs.source_adduct[link], beliefs[row], found, keys + found.adduct)
+    gains = _ION_GAIN / np.where([adduct.loses_atoms for adduct in adducts], LONE_LOSSES, 1)
+    return np.log1p(gains[found.adduct] * np.minimum(votes, _MOST_IONS))
 
 
 def votes_of_spectra(
     edges: Edges, precursors: Precursors, spreads: np.ndarray, found: Hypotheses, beliefs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Similar spectra whose precursors differ by a common step have formulas that do. They share one vote.
+    """Similar spectra whose precursors differ by a common step are of ions that do. They share one vote.
+
+    It goes to the ion under every adduct: both spectra would look the same if both ions had lost water in the source.
 
     Gives log odds for each hypothesis, and for each feature's "none of these", for which a relative's doubt vouches.
     """
@@ -60,7 +65,9 @@ def votes_of_spectra(
     shares = weight[edge] / np.maximum(np.bincount(listener[edge], weight[edge], size), 1)[listener[edge]]
     links = _Links(listener[edge], speaker[edge], shares, formula_keys(_STEPS)[step])
     link, row = _speeches(links, found, beliefs)
-    votes = _deliver(links, link, row, found.adduct[row], found, beliefs)
+    ions, ion = DistinctIons.of(found, precursors.adducts)
+    keys = formula_keys(ions.formulas)[ion]
+    votes = _deliver(links, link, keys[row] + links.step[link], beliefs[row], found, keys)
     doubts = 1 - np.bincount(found.feature, beliefs, size)
     none = np.bincount(links.listener, links.weight * doubts[links.speaker], size)
     return np.log1p(_SPECTRUM_GAIN * votes), np.log1p(_SPECTRUM_GAIN * none)
@@ -74,14 +81,11 @@ def _speeches(links: _Links, found: Hypotheses, beliefs: np.ndarray) -> tuple[np
 
 
 def _deliver(
-    links: _Links, link: np.ndarray, row: np.ndarray, adducts: np.ndarray, found: Hypotheses, beliefs: np.ndarray
+    links: _Links, link: np.ndarray, voted: np.ndarray, beliefs: np.ndarray, found: Hypotheses, keys: np.ndarray
 ) -> np.ndarray:
-    """Each hypothesis's sum of votes. Hypothesis ``row`` speaks through ``link`` for a formula under ``adducts``."""
-    keys = formula_keys(found.formulas)
-    addresses, vote = np.unique(
-        feature_keys(links.listener[link], keys[row] + links.step[link] + adducts), return_inverse=True
-    )
-    sums = np.bincount(vote, links.weight[link] * beliefs[row], len(addresses) + 1)
-    own = feature_keys(found.feature, keys + found.adduct)
+    """Each hypothesis's sum of votes. Each ``link`` brings a belief to those of its listener whose key is ``voted``."""
+    addresses, vote = np.unique(feature_keys(links.listener[link], voted), return_inverse=True)
+    sums = np.bincount(vote, links.weight[link] * beliefs, len(addresses) + 1)
+    own = feature_keys(found.feature, keys)
     place = np.searchsorted(addresses, own)
     return sums[place] * (np.r_[addresses, -1][place] == own)

@@ -124,6 +124,16 @@ def test_a_similar_spectrum_vouches_for_its_homologue():
     assert linked / (1 - linked) > 4 * alone / (1 - alone)
 
 
+def test_neither_a_study_nor_its_homologues_rule_out_a_loss_of_water():
+    acids = [Feature(str(n), ion_mz(f"C{n}H{2 * n - 3}O3", 1), polarity=1, charge=1) for n in (16, 17, 18)]
+    edges = {"spectral": Edges(np.array([0, 1]), np.array([1, 2]), np.array([0.9, 0.9]))}
+    alone, in_study = infer(acids[2:]), infer([*acids, *known_features() * 10], edges)
+    odds = [
+        probability(own, at, "C18H34O4") / probability(own, at, "C18H32O3") for own, at in ((alone, 0), (in_study, 2))
+    ]
+    assert odds[1] == pytest.approx(odds[0], rel=0.01) and odds[0] > 0.02
+
+
 def test_a_further_formula_is_rated_as_the_search_would_have():
     features = known_features()
     features[3] = with_pattern(features[3], [0.13, 0.01])

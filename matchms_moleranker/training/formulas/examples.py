@@ -58,7 +58,7 @@ class Examples:
         weights = pd.Series(names).groupby([formula_keys(series), names, labs]).transform("size").to_numpy() ** -0.5
         shares = np.exp(log_frequencies(adducts))
         shares[DEFAULT_ADDUCTS.index("[M]+")] = max(np.mean(names == "[M]+"), 1e-3)
-        losing = np.array([min(np.delete(adduct.change, H)) < 0 for adduct in adducts])
+        losing = np.array([adduct.loses_atoms for adduct in adducts])
         shares[losing] /= 4  # they teach the network nothing of their own, and libraries have few
         positive = np.array([adduct.polarity > 0 for adduct in adducts])
         shares *= np.where(
