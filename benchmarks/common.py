@@ -7,6 +7,7 @@ import runpy
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -84,21 +85,21 @@ def read_tsv(path: Path) -> pd.DataFrame:
 
 
 @cache
-def _script(path: Path) -> dict:
-    script = runpy.run_path(str(path))
-    if "skeleton" in script:  # ablations score the same structures again and again
-        script["score"].__globals__["skeleton"] = cache(script["skeleton"])
-    return script
+def _scorer(shared: Path) -> Callable[[pd.DataFrame, pd.DataFrame], dict]:
+    """It remembers each structure's key, since ablations score the same structures again and again."""
+    function = runpy.run_path(str(shared / "benchmarks" / "score.py"))["score"]
+    function.__globals__["skeleton"] = cache(function.__globals__["skeleton"])
+    return function
 
 
 def score(shared: Path, answers: pd.DataFrame, hits: pd.DataFrame) -> dict:
     """The figures of the benchmarks' own ``score.py``."""
-    return _script(shared / "benchmarks" / "score.py")["score"](answers, hits[hits.feature_id.isin(answers.feature_id)])
+    return _scorer(shared)(answers, hits[hits.feature_id.isin(answers.feature_id)])
 
 
 def yardstick(shared: Path) -> float:
     """Seconds for RDKit to parse and fingerprint one candidate, now."""
-    return _script(shared / "benchmarks" / "yardstick.py")["yardstick_seconds"]()
+    return runpy.run_path(str(shared / "benchmarks" / "yardstick.py"))["yardstick_seconds"]()
 
 
 def show(rows: dict[str, dict], columns: list[str] | None = None) -> None:

@@ -136,11 +136,11 @@ def isotopes(shared: Path, names: list[str], scratch: Path) -> None:
     expected = ion_patterns(found.formulas, found.adducts, found.adduct)
     seen = (observed > 0) & (found.probability > 0.85)[:, None]
 
-    def surprise(values: np.ndarray) -> float:
+    def negative_log_likelihood(values: np.ndarray) -> float:
         errors = HeightErrors(*values)
         return -np.log(errors.density(observed[seen], expected[seen]) / (observed[seen] + errors.floor)).mean()
 
-    fitted = minimize(surprise, HeightErrors(), method="Nelder-Mead").x
+    fitted = minimize(negative_log_likelihood, HeightErrors(), method="Nelder-Mead").x
     show({f"errors, from {seen.any(1).sum()} features": HeightErrors(*fitted.round(3))._asdict()})
 
     ids = np.array([feature.id for feature in checked.study.features])[found.feature]

@@ -32,16 +32,20 @@ def commands(shared: Path) -> None:
         def annotate(cache: str, *arguments: object) -> Usage:
             return moleranker("annotate", *arguments, "--out", scratch / "out", cache_folder=scratch / cache)
 
-        unit, usage = yardstick(shared), annotate("empty", *study_arguments(library), "--no-prior")
+        def with_yardstick(run: Callable[[], Usage]) -> tuple[float, Usage]:
+            """The mean of one before the run and one after it, since a shared machine's speed drifts."""
+            before, usage = yardstick(shared), run()
+            return (before + yardstick(shared)) / 2, usage
+
+        unit, usage = with_yardstick(lambda: annotate("empty", *study_arguments(library), "--no-prior"))
         count = len(pd.read_parquet(library / "candidates.parquet"))
         rows["library, empty cache"] = row(
             usage, cpu_yardsticks_per_candidate=usage.cpu / count / unit, yardstick_us=1e6 * unit
         )
         moleranker("db", "prepare", known)
         count = (plasma / "spectra.mgf").read_text().count("BEGIN IONS")
-        unit, usage = (
-            yardstick(shared),
-            moleranker("annotate", *study_arguments(plasma), "--db", known, "--out", scratch / "out"),
+        unit, usage = with_yardstick(
+            lambda: moleranker("annotate", *study_arguments(plasma), "--db", known, "--out", scratch / "out")
         )
         rows["plasma_skin, structures_known"] = row(
             usage, wall_yardsticks_per_spectrum=usage.wall / count / unit, yardstick_us=1e6 * unit

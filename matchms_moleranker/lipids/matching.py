@@ -202,8 +202,8 @@ def _match(
                 taken_by[best - first] = row
                 slot = min(int((abs(precursor - mz) if is_loss else mz) * _BINS_PER_DALTON + 0.5), len(chances) - 1)
                 by_noise = 4 * blur * peak_spread(mz) * (last - first) / precursor
-                surprise = -np.log(min(chances[slot, int(is_loss), lipids.negative[row]] + by_noise, 1.0))
-                gain = fit * surprise * np.sqrt(spectra.weights[best] / highest)
+                log_rarity = -np.log(min(chances[slot, int(is_loss), lipids.negative[row]] + by_noise, 1.0))
+                gain = fit * log_rarity * np.sqrt(spectra.weights[best] / highest)
                 out[row, _FOUND + group] += gain
                 out[row, _EXPLAINED] += fit * spectra.weights[best] ** 2
                 found += gain

@@ -9,7 +9,7 @@ from matchms_moleranker.chemistry.elements import MASSES, parse_formula
 from matchms_moleranker.formulas import prior, scoring
 from matchms_moleranker.inference.models import SHIPPED, load_model
 from matchms_moleranker.training.formulas.examples import Contest, Examples
-from matchms_moleranker.training.formulas.network import FormulaRanker, surprise
+from matchms_moleranker.training.formulas.network import FormulaRanker, negative_log_likelihood
 from matchms_moleranker.training.formulas.prior import Frequencies, choose_limits, fit_prior
 from matchms_moleranker.training.library import Library
 from matchms_moleranker.training.onnx_io import load_weights
@@ -47,11 +47,11 @@ def test_training_lowers_the_loss_and_stays_on_the_networks_device(library, cont
     torch.manual_seed(0)
     network = FormulaRanker()
     network.learn_vocabulary(library)
-    before = surprise(network.eval(), contest).mean()
-    optimise(network, 1, lambda: [contest] * 25, lambda own: surprise(network, own).mean(), print, 1e-2)
-    assert network.keys.any() and surprise(network.eval(), contest).mean() < 0.7 * before
+    before = negative_log_likelihood(network.eval(), contest).mean()
+    optimise(network, 1, lambda: [contest] * 25, lambda own: negative_log_likelihood(network, own).mean(), print, 1e-2)
+    assert network.keys.any() and negative_log_likelihood(network.eval(), contest).mean() < 0.7 * before
     with one_device:
-        assert surprise(network.train().to("meta"), contest).device.type == "meta"
+        assert negative_log_likelihood(network.train().to("meta"), contest).device.type == "meta"
 
 
 def test_the_prior_learns_frequencies():

@@ -49,12 +49,12 @@ def minimise(model: torch.nn.Module, loss: Callable[[], Tensor]) -> None:
 
 
 def fit_trend(network: CcsNetwork, data: Measurements) -> None:
-    """Survey the training molecules and fit the size trend by robust ridge regression."""
+    """Note where the training molecules lie, and fit the size trend by robust ridge regression."""
     descriptors = torch.zeros(len(data.ions), DESCRIPTORS)
     for ions, batch in ion_batches(data.molecules, data.ions["molecule"].to_numpy()):
         descriptors[ions] = torch.from_numpy(batch["descriptors"][batch["molecule"]])
     counts = np.bincount(data.molecules.bits, minlength=FINGERPRINT_BITS)
-    network.survey(descriptors, torch.tensor((counts + 1) / (data.molecules.size + 1), dtype=torch.float32))
+    network.note_extent(descriptors, torch.tensor((counts + 1) / (data.molecules.size + 1), dtype=torch.float32))
     trend, adduct, target, weight = network.trend, *(_column(data, name) for name in ("adduct", "log_ccs", "weight"))
     trend.centre = descriptors[:, TREND_COLUMNS].mean(0)
 

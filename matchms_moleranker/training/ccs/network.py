@@ -118,6 +118,7 @@ class CcsNetwork(nn.Module):
     scale: Tensor
     whitening: Tensor
     surprise: Tensor
+    """Each fingerprint bit's negative log frequency. Released model files store it under this name."""
 
     def __init__(self, members: int, width: int, depth: int) -> None:
         super().__init__()
@@ -128,7 +129,7 @@ class CcsNetwork(nn.Module):
         self.register_buffer("whitening", torch.zeros(DESCRIPTORS, DESCRIPTORS))
         self.register_buffer("surprise", torch.zeros(FINGERPRINT_BITS))
 
-    def survey(self, descriptors: Tensor, bit_frequencies: Tensor) -> None:
+    def note_extent(self, descriptors: Tensor, bit_frequencies: Tensor) -> None:
         """Note where the training molecules lie."""
         self.lowest, self.highest = descriptors.quantile(0.001, 0), descriptors.quantile(0.999, 0)
         self.centre, self.scale = descriptors.mean(0), descriptors.std(0, correction=0) + 0.05

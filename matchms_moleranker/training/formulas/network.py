@@ -94,7 +94,7 @@ def _count_tokens(library: Library) -> pd.DataFrame:
     return counts.sort_values(ascending=False, kind="stable").rename("formulas").reset_index()
 
 
-def surprise(network: FormulaRanker, contest: Contest) -> Tensor:
+def negative_log_likelihood(network: FormulaRanker, contest: Contest) -> Tensor:
     """For each example, minus the log probability of its answer, or of "none of these" if that is not listed."""
     shortlist, device = contest.shortlist, device_of(network)
     found, size = shortlist.hypotheses, len(contest.none)

@@ -18,7 +18,7 @@ from matchms_moleranker.study import Study
 from matchms_moleranker.training.checkpoint import copy_model
 from matchms_moleranker.training.decoder.weights import questions
 from matchms_moleranker.training.formulas.examples import Contest, Example, Examples
-from matchms_moleranker.training.formulas.network import FormulaRanker, export_ranker, surprise
+from matchms_moleranker.training.formulas.network import FormulaRanker, export_ranker, negative_log_likelihood
 from matchms_moleranker.training.formulas.prior import choose_limits, count_formulas, export_prior, fit_prior
 from matchms_moleranker.training.library import Library
 from matchms_moleranker.training.onnx_io import load_weights
@@ -87,8 +87,10 @@ class FormulaTrainer(TrainingRun):
             scoring.MODEL,
             network.to(self.processor),
             [Phase(self._scaled(epochs), epoch, rate, decay)],
-            lambda own, step: surprise(own, Contest.of(step, tables)).mean(),
-            lambda average: float(torch.cat([surprise(average, contest) for contest in contests]).mean()),
+            lambda own, step: negative_log_likelihood(own, Contest.of(step, tables)).mean(),
+            lambda average: float(
+                torch.cat([negative_log_likelihood(average, contest) for contest in contests]).mean()
+            ),
             lambda average: export_ranker(average, self.folder),
         )
 
