@@ -63,7 +63,8 @@ def gather_contested_hits(labelled: LabelledStudy) -> list[ContestedHits]:
     return [ContestedHits.of(labelled, calibrate(whole), rng)] if chunks else []
 
 
-def fit_confidence(parts: Sequence[ContestedHits], stiffness: float = 2.0) -> Confidence:
+def fit_confidence(parts: Sequence[ContestedHits], stiffness: float = 10.0) -> Confidence:
+    """The usual ``stiffness`` of the weights did best on molecules that were left out of the fit."""
     hits, network = ContestedHits(*map(torch.cat, zip(*parts, strict=True))), Confidence()
     network.centre.data, network.scale.data = hits.best.mean(0), 1 / (hits.best.std(0, correction=0) + 0.1)
     counts = torch.ones(len(OUTCOMES)).index_add(0, hits.outcomes, hits.weights)

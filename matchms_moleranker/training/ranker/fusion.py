@@ -144,7 +144,8 @@ def gather_best_hits(labelled: LabelledStudy) -> list[BestHits]:
     return [*(BestHits.of(labelled, own) for own in (*chunks, whole)), BestHits.without_fragmentation(labelled, whole)]
 
 
-def fit_calibration(parts: Sequence[BestHits], stiffness: float = 2.0) -> Calibration:
+def fit_calibration(parts: Sequence[BestHits], stiffness: float = 15.0) -> Calibration:
+    """The usual ``stiffness`` of the weights did best on studies that were left out of the fit."""
     hits, network = BestHits(*map(torch.cat, zip(*parts, strict=True))), Calibration()
     used = [kind.fitting.tells_presence for kind in fitted_kinds().values() for _ in kind.descriptors]
     used += [True] * len(STANDING)
