@@ -27,19 +27,16 @@ _ION_GAIN, _SPECTRUM_GAIN = 20.0, 10.0
 
 
 class _Links(NamedTuple):
-    """If the speaker has some formula, the listener has that plus a step."""
+    """The speaker's formulas vouch for the listener's."""
 
     listener: np.ndarray
     speaker: np.ndarray
     weight: np.ndarray
-    step: np.ndarray
-    """Its key."""
 
 
 def votes_of_ions(pairs: AdductPairs, adducts: list[Adduct], found: Hypotheses, beliefs: np.ndarray) -> np.ndarray:
     """Co-eluting ions that give one mass have one formula. Gives log odds for each hypothesis."""
-    (listener, speaker, weight), zeros = pairs.edges, np.zeros(len(pairs.source_adduct), np.int64)
-    links = _Links(listener, speaker, weight, zeros)
+    links = _Links(*pairs.edges)
     link, row = _speeches(links, found, beliefs)
     said = np.flatnonzero(found.adduct[row] == pairs.target_adduct[link])
     link, row = link[said], row[said]
@@ -63,11 +60,11 @@ def votes_of_spectra(
     reach = 1e-6 * _STEP_SPREADS * np.hypot((spreads * mz)[listener], (spreads * mz)[speaker])
     edge, step = expand_ranges(*rows_between(_STEPS @ MASSES, gaps - reach, gaps + reach))
     shares = weight[edge] / np.maximum(np.bincount(listener[edge], weight[edge], size), 1)[listener[edge]]
-    links = _Links(listener[edge], speaker[edge], shares, formula_keys(_STEPS)[step])
+    links = _Links(listener[edge], speaker[edge], shares)
     link, row = _speeches(links, found, beliefs)
     ions, ion = DistinctIons.of(found, precursors.adducts)
     keys = formula_keys(ions.formulas)[ion]
-    votes = _deliver(links, link, keys[row] + links.step[link], beliefs[row], found, keys)
+    votes = _deliver(links, link, keys[row] + formula_keys(_STEPS)[step[link]], beliefs[row], found, keys)
     doubts = 1 - np.bincount(found.feature, beliefs, size)
     none = np.bincount(links.listener, links.weight * doubts[links.speaker], size)
     return np.log1p(_SPECTRUM_GAIN * votes), np.log1p(_SPECTRUM_GAIN * none)
