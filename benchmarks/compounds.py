@@ -169,7 +169,7 @@ def cost(shared: Path, names: list[str]) -> None:
     for title, run in [("with", True), ("without", False)] * 2:  # the first round fills the store of InChIKeys
         start = time.process_time()
         own = (
-            ranking.rank_compounds(plan, scored, edges)
+            ranking.rank_products(plan, ranking.rank_compounds(plan, scored, edges))
             if run
             else replace(scored, case=replace(scored.case, edges=edges))
         )

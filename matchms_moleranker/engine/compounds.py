@@ -14,19 +14,26 @@ from matchms_moleranker.settings import as_names
 
 
 def rank_compounds(plan: Plan, scored: Scored, edges: dict[str, Edges]) -> Scored:
-    """One list per compound, with the products of the probable hits and of the suspects.
+    """One list per compound; the user's own lists stay as they are.
 
-    The case gets its ``edges``, to which those of ``ion_identity`` are added. The user's own lists stay as they are.
+    The case gets its ``edges``, to which those of ``ion_identity`` are added.
     """
-    settings, without = plan.settings, as_names(plan.settings.without)
     scored = replace(scored, case=replace(scored.case, edges=edges))
-    if not settings.graph or (len(plan.study.features) < 2 and not plan.search.suspects):
+    if not _is_wanted("ion_identity", plan):
         return scored
-    if "ion_identity" not in without:
-        scored = calibrate(scored)
-        compounds = find_compounds(scored.case, plan.search)
-        scored = replace(scored, case=replace(scored.case, edges=edges | {"ion_identity": compounds.edges()}))
-        scored = scored if settings.candidates else pool_candidates(plan, scored, compounds)
-    if "transformation" not in without and not settings.candidates:
-        scored = add_products(plan, calibrate(scored), suspect_parents(plan))
-    return scored
+    scored = calibrate(scored)
+    compounds = find_compounds(scored.case, plan.search)
+    scored = replace(scored, case=replace(scored.case, edges=edges | {"ion_identity": compounds.edges()}))
+    return scored if plan.settings.candidates else pool_candidates(plan, scored, compounds)
+
+
+def rank_products(plan: Plan, scored: Scored) -> Scored:
+    """The products of the probable hits and of the suspects join the lists, unless those are the user's own."""
+    if not _is_wanted("transformation", plan) or plan.settings.candidates:
+        return scored
+    return add_products(plan, calibrate(scored), suspect_parents(plan))
+
+
+def _is_wanted(name: str, plan: Plan) -> bool:
+    has_company = len(plan.study.features) > 1 or bool(plan.search.suspects)
+    return plan.settings.graph and has_company and name not in as_names(plan.settings.without)

@@ -72,10 +72,17 @@ def take_rows(block: Rows, rows: np.ndarray) -> Rows:
     return block[rows] if isinstance(block, np.ndarray) else block.take(rows)
 
 
-def join_rows(blocks: Sequence[Rows | None], lengths: Sequence[int]) -> Rows:
-    """A block that is None becomes zeros or, in an Arrow array, nulls."""
+def join_rows(blocks: Sequence[Rows | None], lengths: Sequence[int], order: np.ndarray) -> Rows:
+    """The blocks' rows, one after another, then in ``order``. None gives zeros or, in an Arrow array, nulls."""
     like = next(block for block in blocks if block is not None)
-    pairs = zip(blocks, lengths, strict=True)
-    if isinstance(like, np.ndarray):
-        return np.concatenate([np.zeros((n, *like.shape[1:]), like.dtype) if own is None else own for own, n in pairs])
-    return pa.concat_arrays([pa.nulls(n, like.type) if own is None else own for own, n in pairs])
+    if not isinstance(like, np.ndarray):
+        filled = [pa.nulls(n, like.type) if own is None else own for own, n in zip(blocks, lengths, strict=True)]
+        return pa.concat_arrays(filled).take(order)
+    # Each block goes straight to its places, which spares a second copy of them all.
+    kind = np.result_type(*{block.dtype for block in blocks if block is not None})
+    joined, places = np.zeros((len(order), *like.shape[1:]), kind), np.empty_like(order)
+    places[order] = np.arange(len(order))
+    for block, rows in zip(blocks, np.split(places, np.cumsum(lengths[:-1], dtype=int)), strict=True):
+        if block is not None:
+            joined[rows] = block
+    return joined

@@ -12,10 +12,11 @@ import pyarrow as pa
 from matchms_moleranker.candidates.search import Candidates
 from matchms_moleranker.case import Case, Rows
 from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.engine.evidence_table import EvidenceTable, join_rows, take_rows
+from matchms_moleranker.engine.evidence_table import EvidenceTable, join_rows
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.shortlisting import Shortlist
+from matchms_moleranker.runtime.memory import release_freed_memory
 from matchms_moleranker.spectra import Ions
 
 
@@ -25,6 +26,7 @@ def join_shortlists(plan: Plan, parts: list[Shortlist]) -> Scored:
     if not parts:
         case = Case(plan.study, plan.settings, plan.search.candidates(np.arange(0)), np.zeros(0), notes=plan.notes)
         return Scored(replace(case, formulas=plan.formulas), EvidenceTable(), {}, counts)
+    _tidy_up(plan)
     for part in parts:
         counts[part.features] += part.counts
     owners = np.concatenate([part.features[part.candidates.ions.spectra] for part in parts])
@@ -40,12 +42,19 @@ def join_shortlists(plan: Plan, parts: list[Shortlist]) -> Scored:
         _join_each([table.per_ion for table in tables], ion_sizes, ion_order),
     )
 
+    _tidy_up(plan)
     contenders, own = _joined([part.contenders for part in parts], order), [part.candidates for part in parts]
     parts.clear()
     candidates = _join_candidates(own, order, ion_order)
+    _tidy_up(plan)
     candidates = replace(candidates, ions=candidates.ions._replace(spectra=owners[ion_order]))
     case = Case(plan.study, plan.settings, candidates, np.zeros(0), plan.library, contenders, notes=plan.notes)
     return Scored.of(replace(case, formulas=plan.formulas), evidence, counts)
+
+
+def _tidy_up(plan: Plan) -> None:
+    if len(plan.chunks) > 1:  # a small run would only pay to get the memory again
+        release_freed_memory()
 
 
 def _join_highest(parts: Sequence[Shortlist], features: int) -> dict[str, np.ndarray]:
@@ -61,7 +70,7 @@ def _join_highest(parts: Sequence[Shortlist], features: int) -> dict[str, np.nda
 
 def _join_each(tables: Sequence[dict[str, Rows]], sizes: Sequence[int], order: np.ndarray) -> dict[str, Rows]:
     names = dict.fromkeys(name for table in tables for name in table)
-    return {name: take_rows(join_rows([table.pop(name, None) for table in tables], sizes), order) for name in names}
+    return {name: join_rows([table.pop(name, None) for table in tables], sizes, order) for name in names}
 
 
 def _join_candidates(parts: list[Candidates], order: np.ndarray, ion_order: np.ndarray) -> Candidates:

@@ -8,7 +8,7 @@ from matchms_moleranker.candidates.library import SpectralLibrary
 from matchms_moleranker.case import Case, Stage
 from matchms_moleranker.check.study import CheckedStudy, check_study
 from matchms_moleranker.engine.calibration import calibrate
-from matchms_moleranker.engine.compounds import rank_compounds
+from matchms_moleranker.engine.compounds import rank_compounds, rank_products
 from matchms_moleranker.engine.confidence import open_world
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.gathering import gather
@@ -20,6 +20,7 @@ from matchms_moleranker.engine.shortlisting import shortlist
 from matchms_moleranker.engine.tasks import open_store
 from matchms_moleranker.graph.edges import Edges
 from matchms_moleranker.hooks.registry import blame, registered
+from matchms_moleranker.runtime.first_run import compile_ahead
 from matchms_moleranker.settings import Settings, as_names
 from matchms_moleranker.study import Study
 
@@ -42,6 +43,7 @@ def rank_study(
 ) -> Ranking:
     """Finished chunks stay on disk until the run has succeeded or, if it is given, until ``saving`` has."""
     checked = check_study(study, settings)
+    compile_ahead(settings.threads, settings.progress)
     plan = plan_run(checked.study, checked.settings, library)
     with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
         # The edges need no candidates, and building them meanwhile fills the cores that serial steps leave idle.
@@ -54,6 +56,7 @@ def rank_study(
         del screened
         scored = propose_lipids(plan, scored)
         scored = rank_compounds(plan, scored, edges.result())
+        scored = rank_products(plan, scored)
         return Ranking(checked, plan, open_world(hear_neighbours(scored, scored.case.edges)))
 
 

@@ -1,6 +1,7 @@
 """Where tasks run: in this process, in others on this machine, or on a Dask cluster."""
 
 import hashlib
+import multiprocessing
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ThreadPoolExecutor
@@ -87,7 +88,7 @@ def overlapping(wanted: bool) -> AbstractContextManager[Map]:
 @contextmanager
 def processes(count: int) -> Iterator[Map]:
     """For work that holds the interpreter's lock."""
-    if count < 2:
+    if count < 2 or multiprocessing.current_process().daemon:  # a worker of the user's own pool may start none
         yield map
         return
     from joblib.externals.loky import ProcessPoolExecutor  # unlike the standard one, it needs no __main__ guard

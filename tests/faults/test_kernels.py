@@ -1,6 +1,8 @@
 """The compiled kernels' cache, on a package of two small kernels."""
 
 import importlib
+import json
+import pkgutil
 import shutil
 import sys
 from types import SimpleNamespace
@@ -8,7 +10,8 @@ from types import SimpleNamespace
 import numba
 import pytest
 
-from matchms_moleranker.runtime import kernels
+from matchms_moleranker import annotate
+from matchms_moleranker.runtime import first_run, kernels
 
 HEAD = "from matchms_moleranker.runtime.kernels import kernel\n"
 INNER = HEAD + "STEP = 1\n@kernel\ndef double(x): return 2 * x\n"
@@ -75,3 +78,20 @@ def test_a_read_only_installation_and_home_use_the_cache_folder(start, tmp_path,
     monkeypatch.setattr(kernels, "require_writable", only_the_cache)
     assert not is_cached(start()) and is_cached(start())
     assert list((tmp_path / "cache").rglob("*.nbc"))
+
+
+def test_the_first_run_takes_its_kernels_from_other_processes(start, tmp_path, monkeypatch):
+    (tmp_path / "signatures.json").write_text(json.dumps({"toy.inner:double": ["int64"], "toy.outer:f": ["int64"]}))
+    monkeypatch.setattr(first_run, "SIGNATURES", tmp_path / "signatures.json")
+    kernel = start()
+    first_run.compile_ahead.__wrapped__(2, False)
+    monkeypatch.setattr(first_run, "processes", None)  # the second run starts none
+    first_run.compile_ahead.__wrapped__(2, False)
+    assert is_cached(kernel)
+
+
+def test_the_listed_signatures_are_those_that_a_run_calls(study_files):
+    annotate(*study_files)
+    for name, arguments in json.loads(first_run.SIGNATURES.read_bytes()).items():
+        signature = tuple(map(first_run.numba_type, arguments))
+        assert signature in pkgutil.resolve_name(name).signatures, f"{name} has changed; run .ci/list_kernels.py"
