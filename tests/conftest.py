@@ -17,11 +17,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # what is imported stays, and need not be searched for garbage again
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
-    """Parallel workers share it, so that the embedded database is prepared once. CI brings one that has it."""
-    base = tmp_path_factory.getbasetemp()
-    fresh = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    """CI brings one that has the embedded database prepared."""
+    fresh = tmp_path_factory.getbasetemp() / "cache"
     os.environ["MOLERANKER_CACHE"] = os.environ.get("MOLERANKER_TEST_CACHE", str(fresh))
 
 
