@@ -168,11 +168,10 @@ def cost(shared: Path, names: list[str]) -> None:
     plan, scored, edges = stage.call_args.args
     for title, run in [("with", True), ("without", False)] * 2:  # the first round fills the store of InChIKeys
         start = time.process_time()
-        own = (
-            ranking.rank_products(plan, ranking.rank_compounds(plan, scored, edges))
-            if run
-            else replace(scored, case=replace(scored.case, edges=edges))
-        )
+        own = replace(scored, case=replace(scored.case, edges=edges))
+        if run:
+            own = ranking.joined(plan, ranking.rank_compounds(plan, scored, edges))
+            own = ranking.weigh_products(ranking.joined(plan, ranking.rank_products(plan, own)))
         finished = replace(done, scored=ranking.hear_neighbours(own, own.case.edges))
         with patch.object(api, "rank_study", return_value=finished):
             api.annotate_study(study, settings)

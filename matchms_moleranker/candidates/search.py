@@ -59,12 +59,16 @@ class Candidates:
         """Some of the candidates; ions and records keep their numbers."""
         return replace(self, ion=self.ion[chosen], row=self.row[chosen])
 
-    def compact(self) -> tuple[Candidates, np.ndarray]:
-        """Without the ions and records that no candidate has; and the old numbers of the ions that are left."""
-        (ions, ion), (rows, row) = (np.unique(numbers, return_inverse=True) for numbers in (self.ion, self.row))
-        structures = self.records.take(rows), self.molecules.take(rows)
+    def without_idle_ions(self) -> tuple[Candidates, np.ndarray]:
+        """Without the ions that no candidate has; and the old numbers of those that are left."""
+        ions, ion = np.unique(self.ion, return_inverse=True)
         adducts, errors = self.ion_adducts[ions], self.ion_errors[ions]
-        return Candidates(*structures, self.adducts, self.ions.take(ions), adducts, errors, ion, row), ions
+        return replace(self, ions=self.ions.take(ions), ion_adducts=adducts, ion_errors=errors, ion=ion), ions
+
+    def compact(self) -> tuple[Candidates, np.ndarray]:
+        """As ``without_idle_ions``, and without the records that no candidate has."""
+        (candidates, ions), (rows, row) = self.without_idle_ions(), np.unique(self.row, return_inverse=True)
+        return replace(candidates, records=self.records.take(rows), molecules=self.molecules.take(rows), row=row), ions
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from matchms_moleranker.engine.calibration import calibrate
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.grouping import find_compounds
+from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.pooling import pool_candidates
 from matchms_moleranker.engine.products import add_products
@@ -13,7 +14,7 @@ from matchms_moleranker.graph.edges import Edges
 from matchms_moleranker.settings import as_names
 
 
-def rank_compounds(plan: Plan, scored: Scored, edges: dict[str, Edges]) -> Scored:
+def rank_compounds(plan: Plan, scored: Scored, edges: dict[str, Edges]) -> Scored | Extended:
     """One list per compound; the user's own lists stay as they are.
 
     The case gets its ``edges``, to which those of ``ion_identity`` are added.
@@ -27,7 +28,7 @@ def rank_compounds(plan: Plan, scored: Scored, edges: dict[str, Edges]) -> Score
     return scored if plan.settings.candidates else pool_candidates(plan, scored, compounds)
 
 
-def rank_products(plan: Plan, scored: Scored) -> Scored:
+def rank_products(plan: Plan, scored: Scored) -> Scored | Extended:
     """The products of the probable hits and of the suspects join the lists, unless those are the user's own."""
     if not _is_wanted("transformation", plan) or plan.settings.candidates:
         return scored

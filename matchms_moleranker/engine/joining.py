@@ -1,10 +1,11 @@
-"""Join the shortlists of a study's chunks into one case, in the order of the study.
+"""Join shortlists into one case, in the order of the study: those of its chunks, and those that later stages add.
 
 The parts are used up column by column, so that little is in memory twice.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,27 @@ from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.shortlisting import Shortlist
 from matchms_moleranker.runtime.memory import release_freed_memory
 from matchms_moleranker.spectra import Ions
+
+
+@dataclass(frozen=True)
+class Extended:
+    """A study's lists beside new candidates for them. A stage returns this, and leaves the joining to its caller.
+
+    By then nothing else holds the old lists, so they can be used up.
+    """
+
+    parts: list[Shortlist]
+    counts: np.ndarray
+    """As ``Scored.counts``."""
+    lasting: dict[str, Any]
+    """The fields of the old case that do not depend on its candidates."""
+
+
+def joined(plan: Plan, lists: Scored | Extended) -> Scored:
+    if isinstance(lists, Scored):
+        return lists
+    scored = join_shortlists(plan, lists.parts)
+    return replace(scored, case=replace(scored.case, **lists.lasting), counts=lists.counts)
 
 
 def join_shortlists(plan: Plan, parts: list[Shortlist]) -> Scored:
@@ -43,7 +65,7 @@ def join_shortlists(plan: Plan, parts: list[Shortlist]) -> Scored:
     )
 
     _tidy_up(plan)
-    contenders, own = _joined([part.contenders for part in parts], order), [part.candidates for part in parts]
+    contenders, own = _in_order([part.contenders for part in parts], order), [part.candidates for part in parts]
     parts.clear()
     candidates = _join_candidates(own, order, ion_order)
     _tidy_up(plan)
@@ -63,8 +85,8 @@ def _join_highest(parts: Sequence[Shortlist], features: int) -> dict[str, np.nda
     for part in parts:
         own = np.flatnonzero(part.counts)
         for name, block in part.evidence.highest.items():
-            joined = highest.setdefault(name, np.full((features, block.shape[1]), np.nan, np.float32))
-            joined[part.features[own]] = np.fmax(joined[part.features[own]], block[own])
+            best = highest.setdefault(name, np.full((features, block.shape[1]), np.nan, np.float32))
+            best[part.features[own]] = np.fmax(best[part.features[own]], block[own])
     return {name: np.nan_to_num(block) for name, block in highest.items()}
 
 
@@ -76,11 +98,11 @@ def _join_each(tables: Sequence[dict[str, Rows]], sizes: Sequence[int], order: n
 def _join_candidates(parts: list[Candidates], order: np.ndarray, ion_order: np.ndarray) -> Candidates:
     """``parts`` is emptied."""
     ion_starts, row_starts = _starts([len(p.ion_errors) for p in parts]), _starts([p.molecules.size for p in parts])
-    ion = _joined([part.ion + start for part, start in zip(parts, ion_starts, strict=True)], order)
-    row = _joined([part.row + start for part, start in zip(parts, row_starts, strict=True)], order)
-    ions = Ions(*(_joined(columns, ion_order) for columns in zip(*(part.ions for part in parts), strict=True)))
-    adducts, chosen = parts[0].adducts, _joined([part.ion_adducts for part in parts], ion_order)
-    errors = _joined([part.ion_errors for part in parts], ion_order)
+    ion = _in_order([part.ion + start for part, start in zip(parts, ion_starts, strict=True)], order)
+    row = _in_order([part.row + start for part, start in zip(parts, row_starts, strict=True)], order)
+    ions = Ions(*(_in_order(columns, ion_order) for columns in zip(*(part.ions for part in parts), strict=True)))
+    adducts, chosen = parts[0].adducts, _in_order([part.ion_adducts for part in parts], ion_order)
+    errors = _in_order([part.ion_errors for part in parts], ion_order)
     records = pa.concat_tables(part.records for part in parts).combine_chunks()
     molecules = [part.molecules for part in parts]
     parts.clear()
@@ -91,5 +113,5 @@ def _starts(lengths: list[int]) -> np.ndarray:
     return np.cumsum([0, *lengths[:-1]])
 
 
-def _joined(blocks: Sequence[np.ndarray], order: np.ndarray) -> np.ndarray:
+def _in_order(blocks: Sequence[np.ndarray], order: np.ndarray) -> np.ndarray:
     return np.concatenate(blocks)[order]

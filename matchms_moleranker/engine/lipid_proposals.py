@@ -8,6 +8,7 @@ from matchms_moleranker.candidates.records import prepare_records
 from matchms_moleranker.candidates.search import possible_adducts
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.gathering import evidence_in_use
+from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.proposals import Proposals, add_proposals
 from matchms_moleranker.evidence import lipids
@@ -19,7 +20,7 @@ ORIGIN = "lipid"
 _LIKELY = 0.3
 
 
-def propose_lipids(plan: Plan, scored: Scored) -> Scored:
+def propose_lipids(plan: Plan, scored: Scored) -> Scored | Extended:
     if plan.settings.candidates or lipids.NAME not in evidence_in_use(plan.settings):
         return scored
     case = scored.case

@@ -6,6 +6,7 @@ import numpy as np
 
 from matchms_moleranker.compounds.record import Compounds
 from matchms_moleranker.engine.fusion import Scored
+from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.proposals import Proposals, add_proposals, agreeing, keep_candidates
 from matchms_moleranker.numerics.segments import ranks, softmax
@@ -14,7 +15,7 @@ _LEADERS, _LEAST_BELIEF = 3, 0.02
 """How many of an ion's candidates are tried on the representative, and how likely they must be among those left."""
 
 
-def pool_candidates(plan: Plan, scored: Scored, compounds: Compounds) -> Scored:
+def pool_candidates(plan: Plan, scored: Scored, compounds: Compounds) -> Scored | Extended:
     """Only structures that give all of a compound's adducts stay. Each adduct's best are tried on the representative.
 
     Isotope peaks and in-source fragments bring no candidates: those are other molecules.

@@ -11,6 +11,7 @@ from matchms_moleranker.chemistry.molecules import Molecules
 from matchms_moleranker.chemistry.smiles import prepare_structures
 from matchms_moleranker.engine.evidence_table import EvidenceTable
 from matchms_moleranker.engine.fusion import Scored
+from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.proposals import Proposals, add_proposals
 from matchms_moleranker.evidence.priors import log_frequencies
@@ -29,7 +30,7 @@ _SURE_HIT = 0.97  # how often a hit that seems sure is no mere isomer of a produ
 _COMMON_ADDUCT = -2.5  # the least log frequency at which a lone feature is tried
 
 
-def add_products(plan: Plan, scored: Scored, further: Parents) -> Scored:
+def add_products(plan: Plan, scored: Scored, further: Parents) -> Scored | Extended:
     """``scored`` is calibrated, and has its edges. The ``further`` parents, such as suspects, join its hits."""
     case = scored.case
     parents, molecules = _distinct(_probable_hits(case).joined(further))
@@ -41,7 +42,13 @@ def add_products(plan: Plan, scored: Scored, further: Parents) -> Scored:
     if not len(products.features):
         return scored
     proposals = Proposals(products.records, products.features, np.arange(len(products.features)), products.log_odds)
-    scored = add_proposals(plan, replace(scored, case=replace(case, products=products)), proposals)
+    return add_proposals(plan, replace(scored, case=replace(case, products=products)), proposals)
+
+
+def weigh_products(scored: Scored) -> Scored:
+    """Give the products their prior odds, once they have joined the lists."""
+    if (products := scored.case.products) is None:
+        return scored
     return scored.adding(EvidenceTable({"transformation": product_odds(scored.case, products)}))
 
 

@@ -15,7 +15,7 @@ from matchms_moleranker.engine.calibration import MASS_ALONE, support
 from matchms_moleranker.engine.evidence_table import EvidenceTable
 from matchms_moleranker.engine.fusion import Scored, fuse
 from matchms_moleranker.engine.gathering import gather, gather_for_ions
-from matchms_moleranker.engine.joining import join_shortlists
+from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.shortlisting import Shortlist
 from matchms_moleranker.hooks.registry import registered
@@ -52,8 +52,8 @@ class Proposals(NamedTuple):
         return pd.MultiIndex.from_arrays([self.features, self.records["key"].to_numpy()[self.rows]])
 
 
-def add_proposals(plan: Plan, scored: Scored, proposals: Proposals, witness: Case | None = None) -> Scored:
-    """Gather all evidence before ``Stage.GRAPH`` for those that are not listed yet, and fuse the lists anew.
+def add_proposals(plan: Plan, scored: Scored, proposals: Proposals, witness: Case | None = None) -> Scored | Extended:
+    """Gather all evidence before ``Stage.GRAPH`` for those that are not listed yet.
 
     Once the case has its compounds, only representatives take proposals, and only those that agree with their ions.
     ``Stage.STUDY`` learns the study's habits from the ``witness``, which is otherwise the case of ``scored``.
@@ -84,14 +84,13 @@ def add_proposals(plan: Plan, scored: Scored, proposals: Proposals, witness: Cas
         Shortlist(everyone, scored.counts, earlier.candidates, earlier.contenders, EvidenceTable() | scored.evidence),
         Shortlist(everyone, own.counts, own.case.candidates, own.case.contenders, evidence),
     ]
-    joined = join_shortlists(plan, [part for part in parts if len(part.candidates)])
     lasting = {name: getattr(earlier, name) for name in ("edges", "compounds", "products", "memo")}
-    return replace(joined, case=replace(joined.case, **lasting))
+    return Extended([part for part in parts if len(part.candidates)], scored.counts + own.counts, lasting)
 
 
 def keep_candidates(scored: Scored, rows: np.ndarray) -> Scored:
-    """Their scores stay, and so do the counts."""
-    case, (candidates, ions) = scored.case, scored.case.candidates.take(rows).compact()
+    """Their scores stay, and so do the counts. All records stay too, which spares a copy of them."""
+    case, (candidates, ions) = scored.case, scored.case.candidates.take(rows).without_idle_ions()
     evidence = scored.evidence.take(rows, ions=ions)
     columns = {"scores": case.scores[rows], "contenders": case.contenders[rows], "support": 1.0, "isomer_factors": 1.0}
     case = replace(case, candidates=candidates, kept=evidence.kept, **columns)
@@ -100,10 +99,11 @@ def keep_candidates(scored: Scored, rows: np.ndarray) -> Scored:
 
 def agreeing(compounds: Compounds, candidates: Candidates) -> np.ndarray:
     """Which candidates give their own feature's m/z, and all the adducts of its compound."""
-    formulas, adducts = candidates.molecules.formulas[candidates.row], candidates.ion_adducts[candidates.ion]
-    errors = 1e-6 * candidates.ion_errors[candidates.ion] * compounds.mz[candidates.feature]
-    fits = fit_all_adducts(compounds, candidates.feature, Readings.of(formulas, candidates.adducts, adducts))
-    return fits & (abs(errors) <= LEEWAY * compounds.tolerances[candidates.feature])
+    ions, first, place = np.unique(candidates.ion, return_index=True, return_inverse=True)  # isomers agree alike
+    features, formulas = candidates.ions.spectra[ions], candidates.molecules.formulas[candidates.row[first]]
+    errors = 1e-6 * candidates.ion_errors[ions] * compounds.mz[features]
+    fits = fit_all_adducts(compounds, features, Readings.of(formulas, candidates.adducts, candidates.ion_adducts[ions]))
+    return (fits & (abs(errors) <= LEEWAY * compounds.tolerances[features]))[place]
 
 
 def _new_pairs(scored: Scored, proposals: Proposals) -> np.ndarray:

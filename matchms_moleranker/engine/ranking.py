@@ -12,9 +12,10 @@ from matchms_moleranker.engine.compounds import rank_compounds, rank_products
 from matchms_moleranker.engine.confidence import open_world
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.gathering import gather
-from matchms_moleranker.engine.joining import join_shortlists
+from matchms_moleranker.engine.joining import join_shortlists, joined
 from matchms_moleranker.engine.lipid_proposals import propose_lipids
 from matchms_moleranker.engine.plan import Plan, plan_run, with_formulas
+from matchms_moleranker.engine.products import weigh_products
 from matchms_moleranker.engine.screening import screen, screened_presence, weigh_study
 from matchms_moleranker.engine.shortlisting import shortlist
 from matchms_moleranker.engine.tasks import open_store
@@ -52,11 +53,12 @@ def rank_study(
             edges.result()
         plan = with_formulas(plan, edges.result)
         screened = weigh_study(screen(plan, (saving or stack).enter_context(open_store(plan))))
-        scored = join_shortlists(plan, shortlist(screened, screened_presence(screened)))
+        shortlists = shortlist(screened, screened_presence(screened))
         del screened
-        scored = propose_lipids(plan, scored)
-        scored = rank_compounds(plan, scored, edges.result())
-        scored = rank_products(plan, scored)
+        lists = propose_lipids(plan, join_shortlists(plan, shortlists))
+        lists = rank_compounds(plan, joined(plan, lists), edges.result())
+        lists = rank_products(plan, joined(plan, lists))
+        scored = weigh_products(joined(plan, lists))
         return Ranking(checked, plan, open_world(hear_neighbours(scored, scored.case.edges)))
 
 

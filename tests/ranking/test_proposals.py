@@ -5,7 +5,7 @@ import pytest
 from known_spectra import known_features
 
 from matchms_moleranker.candidates.records import prepare_records
-from matchms_moleranker.engine.joining import join_shortlists
+from matchms_moleranker.engine.joining import join_shortlists, joined
 from matchms_moleranker.engine.plan import plan_run
 from matchms_moleranker.engine.proposals import Proposals, add_proposals
 from matchms_moleranker.engine.ranking import hear_neighbours
@@ -28,7 +28,7 @@ def test_proposals_compete_with_the_databases_candidates_once_each(tmp_path, lis
     records = records.append_column("origin", pa.array(["lab"] * 4, pa.large_string()))
     proposals = Proposals(records, np.array([1, 0, 1, 1, 2]), np.array([1, 0, 2, 1, 3]))
 
-    case = hear_neighbours(add_proposals(plan, scored, proposals), {}).case
+    case = hear_neighbours(joined(plan, add_proposals(plan, scored, proposals)), {}).case
     found = case.candidates.records.take(case.candidates.row).to_pandas().assign(place=case.places)
     assert case.candidates.feature.tolist() == [0, 1, 1]
     assert dict(zip(found.smiles, zip(found.place, found.origin, strict=True), strict=True)) == {
