@@ -117,6 +117,8 @@ def _open_session(content: bytes, cuda: bool) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # shapes differ from call to call
     options.log_severity_level = 3
+    _share_one_arena()
+    options.add_session_config_entry("session.use_env_allocators", "1")
     # TF32, the default, keeps three digits: too few for the fragmenter's differences of sums.
     providers = [(_CUDA, {"use_tf32": "0"}), _CPU] if cuda else [_CPU]
     session = onnxruntime.InferenceSession(content, options, providers, enable_fallback=False)
@@ -125,6 +127,13 @@ def _open_session(content: bytes, cuda: bool) -> onnxruntime.InferenceSession:
     if cuda and _CUDA not in session.get_providers():
         raise RuntimeError("NVIDIA's libraries did not load; the [cuda] extra installs them")
     return session
+
+
+@cache
+def _share_one_arena() -> None:
+    """An arena keeps the most memory that it has needed. With one for each model, those peaks would add up."""
+    arena, usual = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", arena, 0, usual), None)
 
 
 def choose_device(device: Device) -> Literal["cpu", "cuda"]:
