@@ -114,7 +114,7 @@ def test_the_examples_run(command):
     lines = "".join(re.findall(r"```bash\n(.*?)```", PAGE, re.DOTALL)).splitlines()
     for program, *arguments in map(shlex.split, lines):
         if program == "moleranker":
-            assert command(*arguments)[0] == 0
+            assert command(*arguments, "--copies", 2)[0] == 0
         elif program != "npm":
             said = subprocess.run(
                 [program, *arguments], cwd=CHECKOUT, capture_output=True, text=True, check=True
