@@ -13,7 +13,7 @@ import pyarrow as pa
 from matchms_moleranker.candidates.search import Candidates
 from matchms_moleranker.case import Case, Rows
 from matchms_moleranker.chemistry.molecules import Molecules
-from matchms_moleranker.engine.evidence_table import EvidenceTable, join_rows
+from matchms_moleranker.engine.evidence_table import EvidenceTable, join_rows, take_rows
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.plan import Plan
 from matchms_moleranker.engine.shortlisting import Shortlist
@@ -29,6 +29,9 @@ class Extended:
     """
 
     parts: list[Shortlist]
+    """The old lists, then the new."""
+    staying: np.ndarray | None
+    """The rows of the old lists that remain, if not all do."""
     counts: np.ndarray
     """As ``Scored.counts``."""
     lasting: dict[str, Any]
@@ -38,6 +41,10 @@ class Extended:
 def joined(plan: Plan, lists: Scored | Extended) -> Scored:
     if isinstance(lists, Scored):
         return lists
+    if lists.staying is not None:
+        _tidy_up(plan)
+        _thin(lists.parts[0], lists.staying)
+    lists.parts[:] = [part for part in lists.parts if len(part.candidates)]
     scored = join_shortlists(plan, lists.parts)
     return replace(scored, case=replace(scored.case, **lists.lasting), counts=lists.counts)
 
@@ -72,6 +79,15 @@ def join_shortlists(plan: Plan, parts: list[Shortlist]) -> Scored:
     candidates = replace(candidates, ions=candidates.ions._replace(spectra=owners[ion_order]))
     case = Case(plan.study, plan.settings, candidates, np.zeros(0), plan.library, contenders, notes=plan.notes)
     return Scored.of(replace(case, formulas=plan.formulas), evidence, counts)
+
+
+def _thin(part: Shortlist, rows: np.ndarray) -> None:
+    """Keep only these rows, replacing one column at a time."""
+    (part.candidates, ions), part.contenders = part.candidates.take(rows).without_idle_ions(), part.contenders[rows]
+    evidence = part.evidence
+    for table, chosen in (evidence.values, rows), (evidence.per_candidate, rows), (evidence.per_ion, ions):
+        for name in table:
+            table[name] = take_rows(table[name], chosen)
 
 
 def _tidy_up(plan: Plan) -> None:

@@ -8,7 +8,7 @@ from matchms_moleranker.compounds.record import Compounds
 from matchms_moleranker.engine.fusion import Scored
 from matchms_moleranker.engine.joining import Extended
 from matchms_moleranker.engine.plan import Plan
-from matchms_moleranker.engine.proposals import Proposals, add_proposals, agreeing, keep_candidates
+from matchms_moleranker.engine.proposals import Proposals, add_proposals, agreeing
 from matchms_moleranker.numerics.segments import ranks, softmax
 
 _LEADERS, _LEAST_BELIEF = 3, 0.02
@@ -32,6 +32,6 @@ def pool_candidates(plan: Plan, scored: Scored, compounds: Compounds) -> Scored 
 
     # A leader that merely filled up the representative's list was not fragmented, and so is proposed afresh.
     afresh = candidates.identities.isin(proposals.identities) & ~case.contenders
-    listed = keep_candidates(grouped, np.flatnonzero(compounds.represents[candidates.feature] & agrees & ~afresh))
-    pooled = add_proposals(plan, listed, proposals, witness=case)
+    staying = np.flatnonzero(compounds.represents[candidates.feature] & agrees & ~afresh)
+    pooled = add_proposals(plan, grouped, proposals, staying)
     return replace(pooled, counts=np.where(scored.counts, scored.counts, pooled.counts))

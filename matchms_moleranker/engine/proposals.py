@@ -52,40 +52,48 @@ class Proposals(NamedTuple):
         return pd.MultiIndex.from_arrays([self.features, self.records["key"].to_numpy()[self.rows]])
 
 
-def add_proposals(plan: Plan, scored: Scored, proposals: Proposals, witness: Case | None = None) -> Scored | Extended:
+def add_proposals(
+    plan: Plan, scored: Scored, proposals: Proposals, staying: np.ndarray | None = None
+) -> Scored | Extended:
     """Gather all evidence before ``Stage.GRAPH`` for those that are not listed yet.
 
     Once the case has its compounds, only representatives take proposals, and only those that agree with their ions.
-    ``Stage.STUDY`` learns the study's habits from the ``witness``, which is otherwise the case of ``scored``.
+    Of the earlier candidates only the rows ``staying`` remain, though ``Stage.STUDY`` still learns from all.
     """
-    earlier, pairs = scored.case, _new_pairs(scored, proposals)
+    earlier = scored.case
+    listed = earlier.candidates if staying is None else earlier.candidates.take(staying)
+    if (new := _judge(plan, scored, proposals, _new_pairs(listed, proposals))) is None:
+        return scored if staying is None else keep_candidates(scored, staying)
+    evidence = EvidenceTable() | scored.evidence  # with dictionaries of its own, which joining empties
+    old = Shortlist(new.features, scored.counts, earlier.candidates, earlier.contenders, evidence)
+    lasting = {name: getattr(earlier, name) for name in ("edges", "compounds", "products", "memo")}
+    return Extended([old, new], staying, scored.counts + new.counts, lasting)
+
+
+def _judge(plan: Plan, scored: Scored, proposals: Proposals, pairs: np.ndarray) -> Shortlist | None:
+    """Of some ``pairs`` of the proposals; None if none of them can compete."""
+    earlier = scored.case
     used, rows = np.unique(proposals.rows[pairs], return_inverse=True)
     candidates = match_listed(plan.search.windows, proposals.records.take(used), proposals.features[pairs], rows)
     candidates = plan.search.suspects.marked(candidates.take(plan.formulas.allows(candidates)))
     if (compounds := earlier.compounds) is not None:
         candidates = candidates.take(compounds.represents[candidates.feature] & agreeing(compounds, candidates))
     if not len(candidates):
-        return scored
+        return None
     candidates, contenders = candidates.compact()[0], np.ones(len(candidates), bool)
     case = replace(earlier, candidates=candidates, scores=np.zeros(len(candidates)), contenders=contenders, kept={})
     case = replace(case, support=1.0, isomer_factors=1.0)
     own = Scored.of(case, gather(case, Stage.SCREEN))
-    own = own.adding(_weigh_ions(witness or earlier, own))
+    own = own.adding(_weigh_ions(earlier, own))
     if proposals.log_odds is not None:
         priors = proposals.log_odds[pairs][proposals.identities[pairs].get_indexer(candidates.identities)]
         own = keep_candidates(own, _contenders(scored, own, priors))
         if not len(own.case.candidates):
-            return scored
+            return None
     own = own.adding(gather(own.case, Stage.LONGLIST))
     evidence = own.evidence | gather(own.case, Stage.SHORTLIST)
-
     everyone = np.arange(len(plan.study.features))
-    parts = [
-        Shortlist(everyone, scored.counts, earlier.candidates, earlier.contenders, EvidenceTable() | scored.evidence),
-        Shortlist(everyone, own.counts, own.case.candidates, own.case.contenders, evidence),
-    ]
-    lasting = {name: getattr(earlier, name) for name in ("edges", "compounds", "products", "memo")}
-    return Extended([part for part in parts if len(part.candidates)], scored.counts + own.counts, lasting)
+    return Shortlist(everyone, own.counts, own.case.candidates, own.case.contenders, evidence)
 
 
 def keep_candidates(scored: Scored, rows: np.ndarray) -> Scored:
@@ -106,10 +114,10 @@ def agreeing(compounds: Compounds, candidates: Candidates) -> np.ndarray:
     return (fits & (abs(errors) <= LEEWAY * compounds.tolerances[features]))[place]
 
 
-def _new_pairs(scored: Scored, proposals: Proposals) -> np.ndarray:
+def _new_pairs(listed: Candidates, proposals: Proposals) -> np.ndarray:
     """Each structure once for each feature."""
     proposed, usable = proposals.identities, proposals.records["refusal"].to_numpy()[proposals.rows] == 0
-    return np.flatnonzero(usable & ~proposed.duplicated() & ~proposed.isin(scored.case.candidates.identities))
+    return np.flatnonzero(usable & ~proposed.duplicated() & ~proposed.isin(listed.identities))
 
 
 def _contenders(scored: Scored, own: Scored, priors: np.ndarray) -> np.ndarray:
