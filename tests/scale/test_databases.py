@@ -1,4 +1,5 @@
 import gzip
+import multiprocessing
 import os
 import time
 import zipfile
@@ -19,6 +20,7 @@ from matchms_moleranker.candidates.records import distinct, prepare_records
 from matchms_moleranker.errors import MoleRankerError
 from matchms_moleranker.reading import read_structures
 from matchms_moleranker.runtime import cache as cache_module
+from matchms_moleranker.runtime.workers import processes
 
 pytestmark = pytest.mark.usefixtures("cache", "small_pieces")
 
@@ -217,3 +219,9 @@ def test_what_an_earlier_release_prepared_is_replaced(db):
         busy,
         later,
     }
+
+
+def test_a_worker_of_the_users_own_pool_starts_no_processes(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with processes(2) as spread:
+        assert list(spread(lambda _: os.getpid(), range(2))) == [os.getpid()] * 2
